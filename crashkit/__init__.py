@@ -1,0 +1,65 @@
+"""Capture and replay compiler crashes. The names here are the whole Python API.
+
+They are imported on first use, so that `crashkit --help` stays quick.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from crashkit.version import __version__ as __version__
+
+if TYPE_CHECKING:
+    from crashkit.analysis.replay import Replay as Replay
+    from crashkit.api import bundles as bundles
+    from crashkit.api import capture as capture
+    from crashkit.api import load as load
+    from crashkit.api import replay as replay
+    from crashkit.bundle import Bundle as Bundle
+    from crashkit.capturing.capture import Capture as Capture
+    from crashkit.crash import Crash as Crash
+    from crashkit.crash import Failure as Failure
+    from crashkit.crash import Kind as Kind
+    from crashkit.crash import Location as Location
+    from crashkit.crash import Phase as Phase
+    from crashkit.crash import Verdict as Verdict
+    from crashkit.crash import json_schema as json_schema
+    from crashkit.errors import CrashkitError as CrashkitError
+    from crashkit.errors import CrashkitWarning as CrashkitWarning
+    from crashkit.errors import UntrustedBundleError as UntrustedBundleError
+    from crashkit.frontend import Frontend as Frontend
+    from crashkit.frontend import ModuleReplay as ModuleReplay
+    from crashkit.frontend import NoReplay as NoReplay
+    from crashkit.frontend import Replayer as Replayer
+    from crashkit.frontend import ReplayRequest as ReplayRequest
+    from crashkit.hookspecs import hookimpl as hookimpl
+    from crashkit.logs.rules import Clue as Clue
+    from crashkit.logs.rules import LogRule as LogRule
+    from crashkit.logs.rules import Role as Role
+    from crashkit.logs.rules import rule as rule
+    from crashkit.run.plan import RunPlan as RunPlan
+
+_EXPORTS = {
+    "api": ("capture", "load", "bundles", "replay"),
+    "capturing.capture": ("Capture",),
+    "analysis.replay": ("Replay",),
+    "bundle": ("Bundle",),
+    "crash": ("Crash", "Failure", "Kind", "Location", "Phase", "Verdict", "json_schema"),
+    "errors": ("CrashkitError", "CrashkitWarning", "UntrustedBundleError"),
+    # For plugins.
+    "hookspecs": ("hookimpl",),
+    "frontend": ("Frontend", "Replayer", "ReplayRequest", "ModuleReplay", "NoReplay"),
+    "logs.rules": ("Clue", "LogRule", "Role", "rule"),
+    "run.plan": ("RunPlan",),
+}
+
+if not TYPE_CHECKING:
+    __all__ = ["__version__", *(name for names in _EXPORTS.values() for name in names)]
+
+    def __getattr__(name: str) -> object:
+        for module, names in _EXPORTS.items():
+            if name in names:
+                return getattr(import_module(f"crashkit.{module}"), name)
+        raise AttributeError(f"module 'crashkit' has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return __all__

@@ -1,0 +1,3 @@
+from crashkit.cli import main
+
+main()

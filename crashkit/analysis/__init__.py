@@ -1,0 +1,1 @@
+"""Questions about a bundle that are answered by running something."""

@@ -1,0 +1,163 @@
+"""The one question that every analysis asks: does this candidate fail the same way?
+
+A different failure never counts as the bug, and never as a fix. A candidate runs under the probes and is
+diagnosed as a capture is, so the two cannot disagree about what a failure looks like.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+import re
+import tempfile
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+import psutil
+
+from crashkit import plugins
+from crashkit.analysis.rerun import plan_rerun
+from crashkit.bundle import Bundle
+from crashkit.crash import Crash, Failure, Kind, Limits, Verdict
+from crashkit.evidence.diagnosis import diagnose
+from crashkit.evidence.session import ProbeSession
+from crashkit.frontend import ModuleReplay, NoReplay, Replayer, ReplayRequest
+from crashkit.logs.signature import signature_of
+from crashkit.probe.privacy import recordable
+from crashkit.run.plan import RunPlan
+from crashkit.run.supervisor import effective_limits, environment_of, run_detached
+
+MIN_SECONDS = 300.0
+
+_LOG_TAIL = 1 << 16
+_MISSING_INPUT = re.compile(r"FileNotFoundError: .*|No module named .*|.*No such file or directory.*")
+
+
+@dataclass(frozen=True)
+class ModuleCandidate:
+    """A module to try in place of the bundle's input. `dump` asks for the compiler's own dump there."""
+
+    path: Path
+    dump: Path | None = None
+
+
+@dataclass(frozen=True)
+class ProgramCandidate:
+    """A folder to try in place of the bundle's `sources/`. It is copied first, and never changed."""
+
+    sources: Path
+
+
+Candidate = ModuleCandidate | ProgramCandidate
+
+
+@dataclass(frozen=True)
+class Judgement:
+    verdict: Verdict
+    failure: Failure | None = None
+    """What the candidate failed of, if it did."""
+    reason: str | None = None
+    """Why it is invalid."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Oracle:
+    """Judges candidates against one bundle. It can be pickled, and so sent to any `Executor`.
+
+    It runs what it is given: whether the bundle may be trusted is for the caller to settle.
+    """
+
+    bundle: Bundle
+    interpreter: Path
+    limits: Limits
+    is_same_compiler: bool = True
+
+    def judge(self, candidate: Candidate) -> Judgement:
+        with tempfile.TemporaryDirectory(prefix="crashkit-", ignore_cleanup_errors=True) as name:
+            scratch = Path(name).resolve()
+            (scratch / "work").mkdir()
+            if isinstance(candidate, ProgramCandidate):
+                plan = plan_rerun(self.bundle, candidate.sources, self.interpreter, scratch / "work")
+                return self._run(plan, scratch, None)
+            replay = self.plan_module(candidate, scratch / "work")
+            if isinstance(replay, NoReplay):
+                return Judgement(Verdict.INVALID, reason=replay.reason)
+            return self._run(replay.plan, scratch, replay.invalid_if)
+
+    def judge_all(self, candidates: Iterable[Candidate], executor: Executor) -> Iterator[Judgement]:
+        """The judgements in the order of the candidates."""
+        return executor.map(self.judge, candidates)
+
+    def plan_module(self, candidate: ModuleCandidate, scratch: Path) -> ModuleReplay | NoReplay:
+        frontend = plugins.find_frontend(self.bundle.crash.frontend)
+        if not isinstance(frontend, Replayer):
+            return NoReplay(f"no installed plugin replays {self.bundle.crash.frontend} modules")
+        return frontend.plan_replay(
+            ReplayRequest(
+                bundle=Bundle(self.bundle.path.absolute(), self.bundle.crash),
+                module=candidate.path.absolute(),
+                interpreter=self.interpreter,
+                is_same_compiler=self.is_same_compiler,
+                scratch=scratch,
+                dump=candidate.dump and candidate.dump.absolute(),
+            )
+        )
+
+    def _run(self, plan: RunPlan, scratch: Path, invalid_if: str | None) -> Judgement:
+        session = ProbeSession(scratch / "journal")
+        plan = dataclasses.replace(plan, variables=self._variables(plan, scratch), limits=self.limits)
+        outcome = run_detached(session.instrument(plan), scratch, session)
+        diagnosis = diagnose(outcome, session.folder, effective_limits(self.limits))
+        if diagnosis is None:
+            return Judgement(Verdict.PASSES)
+        failure = diagnosis.incident.failure
+        for each in (failure, *diagnosis.others):
+            if fails_alike(self.bundle.crash, each):
+                return Judgement(Verdict.SAME, each)
+        if failure.kind == Kind.TIMEOUT:
+            return Judgement(Verdict.TIMEOUT, failure)
+        if invalid_if is None:
+            rejected = _MISSING_INPUT.match(failure.message)
+            reason = rejected and f"the program needs something that the bundle lacks ({rejected[0]})"
+        else:
+            rejected = re.search(invalid_if, _tail(outcome.logs[0]), re.MULTILINE)
+            reason = rejected and rejected[rejected.lastindex or 0]
+        return Judgement(Verdict.INVALID if reason else Verdict.DIFFERENT, failure, reason)
+
+    def _variables(self, plan: RunPlan, scratch: Path) -> dict[str, str | None]:
+        """The flags in the shell that replays must not change the answer."""
+        frontends = plugins.frontends()
+        inherited = recordable(environment_of({}), (name for each in frontends for name in each.variables))
+        variables = {**dict.fromkeys(inherited), "TMPDIR": str(scratch), **plan.variables}
+        for each in frontends:
+            variables.update(each.rerun_variables(self.bundle.crash.environment))
+        return variables
+
+
+def fails_alike(original: Failure, candidate: Failure) -> bool:
+    if original.kind == Kind.OUT_OF_MEMORY and original.phase and candidate.phase != original.phase:
+        return False  # Any program runs out of memory somewhere, given little enough.
+    if original.kind == candidate.kind == Kind.SIGNAL and not (original.frames and candidate.frames):
+        return (original.signal, original.phase) == (candidate.signal, candidate.phase)
+    return signature_of(original) == signature_of(candidate)
+
+
+def limits_for(crash: Crash, *, seconds: float | None = None, memory: int | None = None) -> Limits:
+    """A failure at a limit is replayed under that limit, and any other under generous ones."""
+    recorded = crash.run.limits if crash.run else Limits()
+    took = (crash.run and crash.run.seconds) or 0
+    return msgspec.structs.replace(
+        recorded,
+        seconds=seconds
+        or (recorded.seconds or took if crash.kind == Kind.TIMEOUT else 0)
+        or max(MIN_SECONDS, 3 * took),
+        memory=memory or min(recorded.memory or 1 << 62, int(0.8 * psutil.virtual_memory().available)),
+    )
+
+
+def _tail(log: Path) -> str:
+    with log.open("rb") as file:
+        file.seek(max(0, log.stat().st_size - _LOG_TAIL))
+        return file.read().decode(errors="replace")

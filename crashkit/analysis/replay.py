@@ -1,0 +1,110 @@
+"""Replays a bundle: from its module alone where that can be done, and from its program where not."""
+
+from __future__ import annotations
+
+import tempfile
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+
+from crashkit import trust
+from crashkit.analysis import targets
+from crashkit.analysis.oracle import Judgement, ModuleCandidate, Oracle, ProgramCandidate, limits_for
+from crashkit.analysis.rerun import rerunnable
+from crashkit.analysis.targets import Target
+from crashkit.bundle import SOURCES, Bundle
+from crashkit.crash import Failure, Limits, Phase, Verdict
+from crashkit.errors import CrashkitError
+from crashkit.frontend import ModuleReplay, NoReplay
+from crashkit.run.environments import Progress
+
+
+class Replay(msgspec.Struct, frozen=True, kw_only=True):
+    """The result of a replay."""
+
+    verdict: Verdict
+    replayed: Literal["ir", "program"]
+    failure: Failure | None = None
+    """What the replay failed of, if it did."""
+    reason: str | None = None
+    """Why the verdict is `invalid`."""
+    why_program: str | None = None
+    """Why the program was rerun, if it was."""
+    interpreter: str
+    versions: dict[str, str]
+    """Those of the packages that define the compiler."""
+    limits: Limits
+
+
+def replay(
+    bundle: Bundle,
+    *,
+    python: str | Path | None,
+    timeout: float | None,
+    memory: int | None,
+    trusted: bool,
+    use_program: bool,
+    progress: Progress,
+) -> Replay:
+    limits = limits_for(bundle.crash, seconds=timeout, memory=memory)
+    chosen = targets.given(bundle, python) if python else None
+    is_same_compiler = chosen is None or chosen.has(targets.compiler_versions(bundle))
+
+    def oracle_for(interpreter: Path) -> Oracle:
+        return Oracle(
+            bundle=bundle, interpreter=interpreter, limits=limits, is_same_compiler=is_same_compiler
+        )
+
+    def result(judgement: Judgement, target: Target, why_program: str | None) -> Replay:
+        names = targets.compiler_versions(bundle).keys()
+        return Replay(
+            verdict=judgement.verdict,
+            replayed="program" if why_program else "ir",
+            failure=judgement.failure,
+            reason=judgement.reason,
+            why_program=why_program,
+            interpreter=str(target.interpreter),
+            versions={name: target.versions[name] for name in names if name in target.versions},
+            limits=limits,
+        )
+
+    module = bundle.ir()
+    route = NoReplay("you asked for it") if use_program else _route(oracle_for(Path("python")), module)
+    if isinstance(route, ModuleReplay) and module is not None:
+        if route.runs_code:
+            trust.require(bundle, trusted, "run its module as native code")
+        target = chosen or targets.recorded(bundle, for_program=False, trusted=trusted, progress=progress)
+        progress("Replaying the module")
+        judgement = oracle_for(target.interpreter).judge(ModuleCandidate(module))
+        if judgement.verdict != Verdict.INVALID or is_same_compiler or not _has_program(bundle):
+            return result(judgement, target, None)
+        route = NoReplay(f"this release does not take the recorded module ({judgement.reason})")
+
+    assert isinstance(route, NoReplay)
+    for name in rerunnable(bundle).files:
+        if not bundle.file(f"{SOURCES}/{name}", must_exist=False).is_file():
+            raise CrashkitError(
+                f"{bundle.path} lacks {SOURCES}/{name}, and needs its program: {route.reason}."
+            )
+    trust.require(bundle, trusted, "run its program")
+    target = chosen or targets.recorded(bundle, for_program=True, trusted=trusted, progress=progress)
+    progress("Rerunning the program")
+    judgement = oracle_for(target.interpreter).judge(ProgramCandidate(bundle.path / SOURCES))
+    return result(judgement, target, route.reason)
+
+
+def _route(oracle: Oracle, module: Path | None) -> ModuleReplay | NoReplay:
+    crash = oracle.bundle.crash
+    if module is None:
+        return NoReplay("this failure has no module to replay")
+    if crash.phase == Phase.LOWER:
+        return NoReplay("the failure is in the making of the module")
+    if crash.ir_verdict not in (None, Verdict.SAME, Verdict.TIMEOUT) and _has_program(oracle.bundle):
+        return NoReplay("the module alone did not fail this way when it was captured")
+    with tempfile.TemporaryDirectory(prefix="crashkit-") as scratch:
+        return oracle.plan_module(ModuleCandidate(module), Path(scratch))
+
+
+def _has_program(bundle: Bundle) -> bool:
+    return bundle.crash.program is not None and bundle.crash.program.arguments is not None

@@ -1,0 +1,63 @@
+"""Plans a run of a bundle's program, in a scratch copy of its sources."""
+
+from __future__ import annotations
+
+import os
+import shutil
+from pathlib import Path
+
+from crashkit import plugins
+from crashkit.bundle import SOURCES, Bundle
+from crashkit.crash import Program
+from crashkit.errors import CrashkitError
+from crashkit.probe.privacy import recordable
+from crashkit.run.plan import RunPlan
+
+
+def rerunnable(bundle: Bundle) -> Program:
+    program = bundle.crash.program
+    if program is None or program.arguments is None:
+        raise CrashkitError(
+            f"{bundle.path} has nothing to replay: it holds no module, and no program to rerun."
+        )
+    return program
+
+
+def plan_rerun(bundle: Bundle, sources: Path, interpreter: Path, scratch: Path) -> RunPlan:
+    program = rerunnable(bundle)
+
+    def inside(relative: str) -> Path:
+        return scratch / bundle.file(f"{SOURCES}/{relative}", must_exist=False).resolve().relative_to(
+            (bundle.path / SOURCES).resolve()
+        )
+
+    try:
+        for name in program.files:
+            if (sources / name).is_file():
+                inside(name).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(sources / name, inside(name))
+        cwd, search_path = inside(program.cwd), [str(inside(entry)) for entry in program.search_path]
+    except ValueError as error:
+        raise CrashkitError(
+            f"the bundle {bundle.path} is damaged: it names a source outside {SOURCES}/."
+        ) from error
+    cwd.mkdir(parents=True, exist_ok=True)
+
+    def moved(argument: str) -> str:
+        """No path in the arguments may lead back to the user's own files, which the program might write."""
+        name, equals, value = argument.rpartition("=") if argument.startswith("-") else ("", "", argument)
+        if not os.path.isabs(value) or not Path(value).is_relative_to(program.root):
+            return argument
+        copy = scratch / Path(value).relative_to(program.root)
+        return f"{name}{equals}{copy}" if program.root != os.sep or copy.exists() else argument
+
+    allowed = (name for each in plugins.frontends() for name in each.variables)
+    return RunPlan(
+        command=(str(interpreter), *map(moved, program.arguments or ())),
+        cwd=cwd,
+        variables={
+            **recordable(program.variables, allowed),
+            "PYTHONPATH": os.pathsep.join(search_path) or None,
+            "PATH": os.pathsep.join((str(interpreter.parent), os.environ.get("PATH", os.defpath))),
+        },
+    )

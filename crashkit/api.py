@@ -1,0 +1,96 @@
+"""The functions of the Python API. They print nothing of their own, and raise `CrashkitError`."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from crashkit.bundle import DEFAULT_FOLDER, Bundle
+from crashkit.capturing import capture as capturing
+from crashkit.capturing import store
+from crashkit.capturing.launch import Request
+from crashkit.crash import Limits
+from crashkit.errors import CrashkitError
+from crashkit.run.environments import Progress, silent
+
+if TYPE_CHECKING:
+    from crashkit.analysis.replay import Replay
+
+PathLike = str | os.PathLike[str]
+
+
+def capture(
+    program: PathLike | Sequence[PathLike] | None = None,
+    *,
+    command: Sequence[PathLike] | None = None,
+    frontend: str | None = None,
+    python: PathLike | None = None,
+    output: PathLike | None = None,
+    timeout: float | None = None,
+    memory: int | None = None,
+    check: bool = True,
+    attached: bool = True,
+    progress: Progress = silent,
+) -> capturing.Capture:
+    """Run a program, and keep a bundle if it fails.
+
+    `program` is what would follow `python`: a script, or a list such as `["-m", "pytest", "-x"]`. `command`
+    is instead any command that starts Python. `timeout` is in seconds and `memory` in bytes. With `check`, the
+    captured module is replayed once. An `attached` program shares this process's input and output; the output
+    of any other goes to the bundle alone.
+    """
+    given = command if program is None else program
+    words = [given] if isinstance(given, str | os.PathLike) else list(given or ())
+    if not words or (program is not None and command is not None):
+        raise CrashkitError("give either a program or a command to capture.")
+    if any(limit is not None and not limit > 0 for limit in (timeout, memory)):
+        raise CrashkitError("a limit on time or memory must be above zero.")
+    request = Request(
+        words=tuple(os.fspath(word) for word in words),
+        is_command=command is not None,
+        frontend=frontend,
+        python=python,
+        limits=Limits(seconds=timeout, memory=memory),
+    )
+    destination = None if output is None else Path(output)
+    return capturing.capture(request, output=destination, attached=attached, check=check, progress=progress)
+
+
+def load(path: PathLike | None = None) -> Bundle:
+    """Open a bundle, by default the newest under `./crashes/`. It runs nothing from the bundle."""
+    return store.load(path)
+
+
+def bundles(folder: PathLike = DEFAULT_FOLDER) -> list[Bundle]:
+    """The bundles in a folder, the newest first."""
+    return store.load_all(Path(folder))
+
+
+def replay(
+    bundle: Bundle | PathLike | None = None,
+    *,
+    python: PathLike | None = None,
+    timeout: float | None = None,
+    memory: int | None = None,
+    trust: bool = False,
+    program: bool = False,
+    progress: Progress = silent,
+) -> Replay:
+    """Does the bundle still fail the same way, with the recorded versions or with those of `python`?
+
+    `program` reruns the program even where the module would do. Without `trust`, a bundle from another
+    machine raises `UntrustedBundleError` if its code would have to be run or its packages installed.
+    """
+    from crashkit.analysis import replay as replaying
+
+    return replaying.replay(
+        bundle if isinstance(bundle, Bundle) else load(bundle),
+        python=None if python is None else os.fspath(python),
+        timeout=timeout,
+        memory=memory,
+        trusted=trust,
+        use_program=program,
+        progress=progress,
+    )

@@ -1,0 +1,132 @@
+"""Turns what the user asked for into a plan: which interpreter, and is it fit for the program?"""
+
+from __future__ import annotations
+
+import os
+import re
+import shutil
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from crashkit import plugins
+from crashkit.crash import Limits
+from crashkit.errors import CrashkitError
+from crashkit.frontend import Frontend
+from crashkit.run import environments, interpreters
+from crashkit.run.environments import Progress
+from crashkit.run.plan import RunPlan
+from crashkit.run.scripts import Script
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    words: tuple[str, ...]
+    """What follows `python`, or a whole command if `is_command`."""
+    is_command: bool = False
+    frontend: str | None = None
+    python: str | os.PathLike[str] | None = None
+    limits: Limits
+
+    @property
+    def label(self) -> str:
+        """A word for the bundle's name."""
+        named = [word for word in self.words if word.endswith(".py")]
+        word = named[0] if named else self.words[self.words[0] == "-m" and len(self.words) > 1]
+        path = Path(word).absolute()
+        stem = (
+            path.parent.name
+            if path.stem in ("program", "main", "__main__")
+            else path.name.removesuffix(".py")
+        )
+        return re.sub(r"[^A-Za-z0-9_.]+", "-", stem).strip("-.")[:40] or "program"
+
+
+def plan_launch(request: Request, progress: Progress) -> RunPlan:
+    frontend = plugins.frontend(request.frontend) if request.frontend else None
+    python = interpreters.resolve(request.python) if request.python else None
+    first = request.words[0]
+    if request.is_command:
+        return _plan_command(request, python)
+    if first == "pytest" and not Path(first).exists():
+        return _plan_python(request, ("-m", *request.words), None, python, frontend, progress)
+    if first in ("-m", "-c"):
+        if len(request.words) < 2:
+            raise CrashkitError(f"{first} needs {'a module' if first == '-m' else 'some code'} after it.")
+        return _plan_python(request, request.words, None, python, frontend, progress)
+    path = Path(first)
+    if not path.exists():
+        if os.sep not in first and shutil.which(first):
+            return _plan_command(request, python)
+        raise CrashkitError(f"no such program: {first}. Give a script, `-m MODULE`, or `-- COMMAND`.")
+    if path.is_dir() and not (path / "__main__.py").exists():
+        raise CrashkitError(f"{first} is a folder without __main__.py. Give a script, or `pytest {first}`.")
+    script = Script.read(path) if path.is_file() else None  # Reading a pipe would use it up.
+    if path.suffix == ".ipynb":
+        raise CrashkitError(
+            f"{first} is a notebook. Run it as `crashkit capture -- jupyter execute {first}`."
+        )
+    if (
+        path.suffix != ".py"
+        and os.access(path, os.X_OK)
+        and script
+        and not re.match(r"#!.*(python|uv)", script.text)
+    ):
+        return _plan_command(request, python, str(path.absolute()))
+    return _plan_python(request, request.words, script, python, frontend, progress)
+
+
+def _plan_command(request: Request, python: Path | None, executable: str | None = None) -> RunPlan:
+    """A command finds its own Python. `--python` puts that one first on its path."""
+    search_path = os.environ.get("PATH", os.defpath)
+    variables = {"PATH": f"{python.parent}{os.pathsep}{search_path}"} if python else {}
+    first = executable or request.words[0]
+    if python and first in ("python", "python3"):
+        first = str(python)
+    found = shutil.which(first, path=variables.get("PATH"))
+    if found is None:
+        raise CrashkitError(f"no such command, or not executable: {first}.")
+    return RunPlan(command=(first, *request.words[1:]), variables=variables, limits=request.limits)
+
+
+def _plan_python(
+    request: Request,
+    arguments: Sequence[str],
+    script: Script | None,
+    python: Path | None,
+    frontend: Frontend | None,
+    progress: Progress,
+) -> RunPlan:
+    if python is None and script is not None and (pins := script.pins()) is not None:
+        python = environments.ensure(pins, progress).python
+    # A script that edits its own search path may well find what the interpreter alone does not.
+    judged = script if script is not None and "sys.path" not in script.text else None
+    needed = [
+        each for each in plugins.frontends() if each is frontend or (judged and each.is_used_by(judged))
+    ]
+    modules = {each.module: next(iter(each.distributions), each.module) for each in needed if each.module}
+    if arguments[0] == "-m":
+        modules.setdefault(arguments[1].partition(".")[0], "")
+    folder = script.path.absolute().parent if script else Path.cwd()
+    interpreter = _fit_interpreter([python] if python else interpreters.active(), modules, folder)
+    return RunPlan(command=(str(interpreter), *arguments), limits=request.limits)
+
+
+def _fit_interpreter(candidates: Sequence[Path], modules: dict[str, str], folder: Path) -> Path:
+    """The first candidate that has the `modules`, each of which maps to the package that provides it."""
+    complaints = []
+    for candidate in candidates:
+        try:
+            missing = interpreters.ask(candidate, modules, script_folder=folder).missing
+        except CrashkitError as error:
+            complaints.append(str(error))
+            continue
+        # A program's own package may be a bare folder; a framework may not.
+        missing = tuple(name for name in missing if modules[name] or not (folder / name).is_dir())
+        if not missing:
+            return candidate
+        package = modules[missing[0]] or "it"
+        complaints.append(
+            f"{candidate} has no module {missing[0]}. Install {package} there, or give --python."
+        )
+    raise CrashkitError(complaints[0])

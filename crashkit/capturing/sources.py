@@ -1,0 +1,109 @@
+"""Copies the user's source files into a bundle, and works out how to run them again."""
+
+from __future__ import annotations
+
+import os
+import shutil
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from crashkit.bundle import SOURCES
+from crashkit.capturing.draft import PYTEST_GUARD
+from crashkit.crash import Program
+from crashkit.evidence.journal import Journal, Process
+from crashkit.logs.locations import is_users
+
+MAX_FILE_SIZE = 4 << 20
+MAX_TOTAL_SIZE = 64 << 20
+
+_GUARD = (
+    '"""Keeps pytest from collecting the copies of tests in this bundle."""\n\ncollect_ignore = ["sources"]\n'
+)
+
+
+def collect(
+    folder: Path, failed: Journal, journals: Sequence[Journal], named: Iterable[str]
+) -> tuple[Program, list[str]]:
+    """The files that the failing process and its Python ancestors imported, and those `named` in stacks."""
+    family = _with_ancestors(failed.process, journals)
+    first = family[0]
+    script = _script_index(first.arguments)
+    given = [first.arguments[script]] if script is not None else []
+    names = [
+        *(os.path.join(first.cwd, name) for name in (*given, *named)),
+        *(name for each in family for name in each.files),
+    ]
+    paths = (Path(os.path.normpath(name)) for name in names)
+    files = [path for path in dict.fromkeys(paths) if is_users(str(path)) and os.path.isfile(path)]
+    # Reading /dev/stdin or the like would not give the program back.
+    files = [
+        path for path in files if not path.is_relative_to("/dev/fd") and not path.is_relative_to("/proc")
+    ]
+    root = Path(os.path.commonpath([first.cwd, *(path.parent for path in files)]))
+
+    copied, notes, total = [], [], 0
+    for path in files:
+        try:
+            size = path.stat().st_size
+            if size > MAX_FILE_SIZE or total + size > MAX_TOTAL_SIZE:
+                notes.append(f"{path} was left out: it is past the size limit for sources.")
+                continue
+            copy = folder / SOURCES / path.relative_to(root)
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(path, copy)
+        except OSError as error:
+            notes.append(f"{path} was left out: {error.strerror}.")
+            continue
+        copied.append(path)
+        total += size
+    if any(path.name.startswith(("test", "conftest")) or path.stem.endswith("_test") for path in copied):
+        (folder / PYTEST_GUARD).write_text(_GUARD)
+
+    entries = dict.fromkeys(Path(entry) for each in family for entry in each.search_path)
+    search_path = [
+        each for each in entries if each.is_relative_to(root) and any(each in path.parents for path in copied)
+    ]
+    # An editable install finds its package by a hook of its own, with no entry on the search path.
+    for path in copied:
+        if path.name == "__init__.py" and not any(each in path.parents for each in search_path):
+            search_path += [path.parent.parent] if path.parent != root else []
+    program = Program(
+        root=str(root),
+        files=tuple(sorted(str(path.relative_to(root)) for path in copied)),
+        cwd=os.path.relpath(first.cwd, root),
+        search_path=tuple(str(entry.relative_to(root)) for entry in search_path),
+        arguments=_arguments(first, script, copied),
+        variables=first.start_variables,
+    )
+    return program, notes[:5]
+
+
+def _with_ancestors(process: Process, journals: Sequence[Journal]) -> list[Process]:
+    """The outermost Python first: a worker's own command line cannot be run again."""
+    by_pid = {each.process.pid: each.process for each in journals}
+    family = [process]
+    while (parent := by_pid.pop(family[0].parent, None)) is not None:
+        family.insert(0, parent)
+    return family
+
+
+def _script_index(arguments: Sequence[str]) -> int | None:
+    index = 0
+    while index < len(arguments) and arguments[index].startswith("-"):
+        word = arguments[index]
+        if word == "-" or (word[1] not in "WX-" and ("m" in word or "c" in word)):
+            return None
+        index += 2 if word in ("-W", "-X") else 1
+    return index if index < len(arguments) else None
+
+
+def _arguments(process: Process, script: int | None, copied: Sequence[Path]) -> tuple[str, ...] | None:
+    arguments = process.arguments
+    if script is None:
+        return None if all(word.startswith("-") for word in arguments) or arguments[0] == "-" else arguments
+    path = Path(os.path.normpath(os.path.join(process.cwd, arguments[script])))
+    if path in copied or path / "__main__.py" in copied:
+        return arguments
+    if path.parent.name == "bin":  # An installed command, such as pytest, which the next environment has too.
+        return (*arguments[:script], "-m", path.name.replace("-", "_"), *arguments[script + 1 :])
+    return None

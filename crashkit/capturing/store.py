@@ -1,0 +1,56 @@
+"""Finds bundles on disk, those of killed captures among them."""
+
+from __future__ import annotations
+
+import os
+import warnings
+from datetime import UTC, datetime
+from pathlib import Path
+
+from crashkit.bundle import DEFAULT_FOLDER, RECORD, Bundle
+from crashkit.capturing.draft import MARKER, is_draft, is_running
+from crashkit.errors import CrashkitError, CrashkitWarning
+
+
+def load(path: str | os.PathLike[str] | None) -> Bundle:
+    if path is None:
+        found = _folders(DEFAULT_FOLDER)
+        if not found:
+            raise CrashkitError(
+                f"no bundle in ./{DEFAULT_FOLDER}/. Name one, or make one with `crashkit capture`."
+            )
+        path = found[0]
+    if is_draft(Path(path)):
+        from crashkit.capturing.capture import recover
+
+        return recover(Path(path))
+    return Bundle.open(path)
+
+
+def load_all(folder: Path) -> list[Bundle]:
+    """The bundles in `folder`, the newest first. One that cannot be read gives a warning."""
+    if folder != DEFAULT_FOLDER and not folder.is_dir():
+        raise CrashkitError(f"no such folder: {folder}.")
+    bundles = []
+    for path in [folder] if (folder / RECORD).exists() else _folders(folder):
+        try:
+            bundles.append(load(path))
+        except CrashkitError as error:
+            warnings.warn(str(error), CrashkitWarning, 2)
+    return bundles
+
+
+def _folders(folder: Path) -> list[Path]:
+    found = [each for each in folder.glob("*/") if (each / RECORD).exists() or is_draft(each)]
+    return sorted((each for each in found if not is_running(each)), key=_age, reverse=True)
+
+
+def _age(path: Path) -> str:
+    """When the capture began. A file's own time changes with every copy, so it is the second choice."""
+    try:
+        if created := Bundle.open(path).crash.created:
+            return created
+    except CrashkitError:
+        pass
+    file = path / (MARKER if is_draft(path) else RECORD)
+    return datetime.fromtimestamp(file.stat().st_mtime, UTC).isoformat(timespec="milliseconds")

@@ -1,0 +1,100 @@
+from __future__ import annotations
+
+import functools
+import sys
+from typing import TYPE_CHECKING
+
+import click
+
+from crashkit.cli import options
+from crashkit.cli.progress import ProgressDisplay
+from crashkit.cli.text import near, printable
+from crashkit.errors import CrashkitError, UntrustedBundleError
+
+if TYPE_CHECKING:
+    from crashkit.analysis.replay import Replay
+
+_MEANINGS = {
+    "same": "fails the same way",
+    "different": "fails, but in another way",
+    "passes": "does not fail",
+    "invalid": "could not be tried",
+    "timeout": "did not end within the time limit",
+}
+
+
+@click.command("replay")
+@options.bundle
+@click.option(
+    "--python", metavar="EXE", help="The interpreter to use. By default, one with the recorded versions."
+)
+@click.option("--program", is_flag=True, help="Rerun the bundled program, even where the module would do.")
+@click.option(
+    "--trust", is_flag=True, help="Allow a bundle from another machine to run code and install its pins."
+)
+@options.timeout
+@options.memory
+@options.as_json
+def command(
+    bundle: str | None,
+    python: str | None,
+    program: bool,
+    trust: bool,
+    timeout: float | None,
+    memory: int | None,
+    as_json: bool,
+) -> int:
+    """Check whether a bundle still fails the same way. Exits 0 if it does, and 1 if not.
+
+    The module is replayed alone where that can be done. Otherwise the bundled program is rerun. Without
+    BUNDLE, the newest under ./crashes/.
+    """
+    from crashkit import api
+    from crashkit.bundle import to_json
+
+    opened = api.load(bundle)
+    with ProgressDisplay() as progress:
+        attempt = functools.partial(
+            api.replay,
+            opened,
+            python=python,
+            timeout=timeout,
+            memory=memory,
+            program=program,
+            progress=progress,
+        )
+        try:
+            result = attempt(trust=trust)
+        except UntrustedBundleError as error:
+            progress("")
+            can_ask = sys.stdin is not None and sys.stdin.isatty() and sys.stderr.isatty()
+            if not (can_ask and click.confirm(f"{printable(str(error))} Go on?", err=True)):
+                raise CrashkitError(f"{error} Pass --trust to allow that.") from error
+            result = attempt(trust=True)
+    if as_json:
+        click.echo(to_json(result).encode(), nl=False)
+    else:
+        _print(result)
+    return 0 if result.verdict == "same" else 1
+
+
+def _print(result: Replay) -> None:
+    from rich.text import Text
+
+    from crashkit.cli import summary
+
+    out = summary.console()
+    subject = "the module alone" if result.replayed == "ir" else "the program"
+    colour = "green" if result.verdict == "same" else "yellow"
+    out.print(Text.assemble((result.verdict, f"bold {colour}"), f": {subject} {_MEANINGS[result.verdict]}"))
+    if result.failure is not None and result.reason is None:
+        out.print()
+        summary.print_failure(out, result.failure)
+    rows = [
+        ("why", result.reason or ""),
+        ("replayed", f"the bundled program, because {result.why_program}" if result.why_program else ""),
+        ("versions", ", ".join(f"{name} {version}" for name, version in result.versions.items())),
+        ("interpreter", near(result.interpreter)),
+    ]
+    out.print()
+    summary.print_rows(out, [row for row in rows if row[1]])

@@ -1,0 +1,185 @@
+"""A crash on one screen: what failed, on which line, in what, and what to do next."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+from rich.console import Console
+from rich.text import Text
+
+from crashkit import plugins
+from crashkit.bundle import DUMP, SOURCES, Bundle
+from crashkit.cli.text import near, printable, quoted, shorten
+from crashkit.crash import Crash, Failure, Kind, Location, Phase, Verdict
+from crashkit.errors import CrashkitError
+
+_KINDS = {
+    Kind.TIMEOUT: "timeout",
+    Kind.OUT_OF_MEMORY: "out of memory",
+    Kind.ENVIRONMENT: "broken environment",
+    Kind.USER_ERROR: "a rule of the framework was broken",
+    Kind.VERIFIER: "IR failed verification",
+    Kind.ASSERTION: "assertion failed",
+    Kind.UNSUPPORTED: "unsupported",
+    Kind.INTERNAL_ERROR: "internal error",
+    Kind.SIGNAL: "fatal signal",
+    Kind.MISCOMPILE: "wrong result",
+    Kind.PROGRAM_ERROR: "the program failed",
+}
+_PHASES = {
+    Phase.TRACE: "while tracing",
+    Phase.LOWER: "while lowering",
+    Phase.COMPILE: "while compiling",
+    Phase.LINK: "while linking",
+    Phase.RUN: "while running",
+}
+_MODULE_ALONE = {
+    None: "",
+    Verdict.SAME: " (fails the same way alone)",
+    Verdict.TIMEOUT: " (its replay was cut short)",
+}
+_MESSAGE_LINES = 4
+_LINE_LENGTH = 320
+_TOP_FRAMES = 4
+_OTHER_FAILURES = 3
+
+Rows = Iterator[tuple[str, str]]
+
+
+def console(*, stderr: bool = False) -> Console:
+    """Without markup or highlighting: what it prints comes from compilers and strangers."""
+    stream = sys.stderr if stderr else sys.stdout
+    if hasattr(stream, "reconfigure"):
+        stream.reconfigure(errors="backslashreplace")
+    plain = bool(os.environ.get("NO_COLOR"))
+    return Console(
+        stderr=stderr, markup=False, highlight=False, emoji=False, color_system=None if plain else "auto"
+    )
+
+
+def print_bundle(out: Console, bundle: Bundle, *, full: bool = False) -> None:
+    crash = bundle.crash
+    print_failure(out, crash, full=full)
+    out.print()
+    print_rows(out, [*_where(bundle), *_evidence(bundle, full)])
+    out.print()
+    if crash.ir or (crash.program and crash.program.arguments is not None):
+        out.print(
+            Text.assemble(("Next: ", "bold"), printable(f"crashkit replay {quoted(bundle.path)}")),
+            soft_wrap=True,
+        )
+
+
+def print_failure(out: Console, failure: Failure, *, full: bool = False) -> None:
+    out.print(Text(printable(headline(failure)), "bold red"), soft_wrap=True)
+    lines = [line for line in failure.message.splitlines() if line.strip()]
+    for line in lines if full else lines[:_MESSAGE_LINES]:
+        out.print(
+            Text(f"  {printable(line if full else shorten(line, _LINE_LENGTH))}", "bold"), soft_wrap=True
+        )
+
+
+def print_rows(out: Console, rows: list[tuple[str, str]]) -> None:
+    """Long values are left to the terminal to wrap, so that a path can be copied whole."""
+    width = max(len(label) for label, _ in rows)
+    for label, value in rows:
+        text = printable(value).replace("\n", "\\n")
+        out.print(Text.assemble((f"  {label:>{width}}  ", "cyan"), text), soft_wrap=True)
+
+
+def print_table(out: Console, header: tuple[str, ...], rows: list[tuple[str, ...]]) -> None:
+    """The last column gives way on a narrow terminal."""
+    cells = [[printable(cell).replace("\n", " ") for cell in row] for row in [header, *rows]]
+    widths = [max(len(row[index]) for row in cells) for index in range(len(header) - 1)]
+    room = max(30, out.width - sum(widths) - 2 * len(widths)) if out.is_terminal else _LINE_LENGTH
+    for row in cells:
+        line = "  ".join([*map(str.ljust, row, widths), shorten(row[-1], room)])
+        out.print(Text(line, "bold" if row is cells[0] else ""), soft_wrap=True)
+
+
+def headline(failure: Failure) -> str:
+    phase = _PHASES[failure.phase] if failure.phase and failure.kind != Kind.PROGRAM_ERROR else None
+    words = filter(
+        None, (_KINDS[failure.kind], phase, phase and failure.unit, failure.signal and f"({failure.signal})")
+    )
+    return f"{failure.frontend or 'crashkit'}: {' '.join(words)}"
+
+
+def versions(packages: dict[str, str], frontend_name: str | None) -> list[str]:
+    frontend = plugins.find_frontend(frontend_name)
+    return [
+        f"{name} {packages[name]}"
+        for name in (frontend.distributions if frontend else ())
+        if name in packages
+    ]
+
+
+def _where(bundle: Bundle) -> Rows:
+    crash = bundle.crash
+    if crash.user_location:
+        yield "your line", _place(crash.user_location, near(crash.user_location.file))
+        if source := _source_line(bundle, crash.user_location):
+            yield "", shorten(source, _LINE_LENGTH)
+    if crash.compiler_location:
+        yield "compiler", _place(crash.compiler_location, Path(crash.compiler_location.file).name)
+    if crash.pass_:
+        yield "pass", crash.pass_
+    if crash.operation:
+        yield "operation", crash.operation
+
+
+def _evidence(bundle: Bundle, full: bool) -> Rows:
+    crash, environment = bundle.crash, bundle.crash.environment
+    if full or crash.compiler_location is None:
+        frames = crash.frames if full else [shorten(frame, 90) for frame in crash.frames[:_TOP_FRAMES]]
+        yield from _listed("native stack", list(frames))
+    if full:
+        yield from _listed("Python stack", [_place(frame, near(frame.file)) for frame in crash.python_stack])
+        yield from _listed("variables", [f"{name}={value}" for name, value in environment.variables.items()])
+    interpreter = environment.interpreter
+    language = [f"{interpreter.language} {interpreter.version}"] if interpreter else []
+    if found := [*versions(environment.packages, crash.frontend), *language]:
+        yield "versions", ", ".join(found)
+    yield from _listed("also failed", _others(crash, full))
+    yield from _listed("note", list(crash.notes))
+    yield "signature", crash.signature or "none"
+    yield "bundle", near(bundle.path)
+    if module := crash.ir_with_role("input"):
+        yield "module", module.path + _MODULE_ALONE.get(crash.ir_verdict, " (does not fail this way alone)")
+    if (bundle.path / DUMP).is_dir():
+        yield "dump", f"{DUMP}/"
+
+
+def _others(crash: Crash, full: bool) -> list[str]:
+    shown = crash.other_failures if full else crash.other_failures[:_OTHER_FAILURES]
+    lines = [shorten(f"{each.kind}: {each.message.partition(chr(10))[0]}", 120) for each in shown]
+    hidden = len(crash.other_failures) - len(shown)
+    return [*lines, f"and {hidden} more"] if hidden else lines
+
+
+def _listed(label: str, values: list[str]) -> Rows:
+    for index, value in enumerate(values):
+        yield "" if index else label, value
+
+
+def _place(location: Location, name: str) -> str:
+    line = f":{location.line}" if location.line else ""
+    return f"{name}{line}" + (f" in {location.function}" if location.function else "")
+
+
+def _source_line(bundle: Bundle, location: Location) -> str | None:
+    """From the bundle's own copy: the user's file may have changed, and a stranger's is not ours to read."""
+    program = bundle.crash.program
+    if program is None or not location.line or location.line < 1:
+        return None
+    relative = os.path.relpath(os.path.join(program.root, program.cwd, location.file), program.root)
+    try:
+        with bundle.file(f"{SOURCES}/{relative}").open(encoding="utf-8-sig", errors="replace") as file:
+            return next(
+                (line.strip() for number, line in enumerate(file, 1) if number == location.line), None
+            )
+    except (CrashkitError, OSError):
+        return None

@@ -1,0 +1,1 @@
+"""From what a run left behind, its journals and its logs, to a diagnosis."""

@@ -1,0 +1,64 @@
+"""The C and C++ runtimes: failed assertions, uncaught exceptions, and a damaged heap."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+from crashkit.crash import Kind, Location
+from crashkit.logs import frames
+from crashkit.logs.formats.wording import kind_by_wording
+from crashkit.logs.rules import Clue, Role, rule
+
+
+def _assertion(match: re.Match[str]) -> Clue:
+    return Clue(
+        role=Role.FATAL,
+        kind=Kind.ASSERTION,
+        message=f"Assertion `{match['condition']}' failed.",
+        compiler_location=Location(match["file"], int(match["line"]), frames.function_of(match["function"])),
+        signal="SIGABRT",
+    )
+
+
+@rule(
+    r"(?<!\S)(?P<file>[^\s:]+):(?P<line>\d+): (?P<function>.*?): Assertion [`'](?P<condition>.*)' failed",
+    ": Assertion ",
+)
+def glibc_assertion(match: re.Match[str], following: Sequence[str]) -> Clue:
+    return _assertion(match)
+
+
+@rule(
+    r"Assertion failed: \((?P<condition>.*)\), function (?P<function>.+?), file (?P<file>.+?), line (?P<line>\d+)",
+    "Assertion failed: (",
+)
+def macos_assertion(match: re.Match[str], following: Sequence[str]) -> Clue:
+    return _assertion(match)
+
+
+@rule(
+    r"terminate called after throwing an instance of '(?P<type>.+)'"
+    r"|terminating (?:due to|with) uncaught exception of type (?P<apple>[\w:]+)(?:: (?P<what>.*))?",
+    "terminat",
+)
+def uncaught_cxx_exception(match: re.Match[str], following: Sequence[str]) -> Clue:
+    name = frames.demangle(match["type"] or match["apple"])
+    said = (line.partition("what():")[2].strip() for line in following[:1])
+    what = match["what"] or next(said, "")
+    message = name if what in ("", name) else f"{name}: {what}"
+    return Clue(
+        role=Role.FATAL, kind=kind_by_wording(message, Kind.INTERNAL_ERROR), message=message, signal="SIGABRT"
+    )
+
+
+@rule(
+    r"(?:^|: )((?:malloc|free|realloc|munmap_chunk|malloc_consolidate)\(\): .+|double free or corruption.*"
+    r"|corrupted (?:size vs\. prev_size|double-linked list).*|\*\*\* stack smashing detected.*)",
+    *("(): ", "corrupt", "stack smashing"),
+)
+def damaged_heap(match: re.Match[str], following: Sequence[str]) -> Clue:
+    return Clue(role=Role.FATAL, kind=Kind.SIGNAL, message=match[1], signal="SIGABRT")
+
+
+RULES = (glibc_assertion, macos_assertion, uncaught_cxx_exception, damaged_heap)

@@ -1,0 +1,91 @@
+"""Loads plugins, built in or not, from their entry points. A broken one gives a warning and is left out."""
+
+from __future__ import annotations
+
+import functools
+import warnings
+from collections.abc import Iterable
+from importlib.metadata import entry_points
+from typing import TYPE_CHECKING, TypeVar
+
+import pluggy
+
+from crashkit import hookspecs
+from crashkit.errors import CrashkitError, CrashkitWarning
+
+if TYPE_CHECKING:
+    from crashkit.frontend import Frontend
+    from crashkit.logs.rules import LogRule
+
+T = TypeVar("T")
+
+
+@functools.cache
+def manager() -> pluggy.PluginManager:
+    plugins = pluggy.PluginManager("crashkit")
+    plugins.add_hookspecs(hookspecs)
+    for entry in sorted(entry_points(group="crashkit"), key=lambda entry: entry.name):
+        try:
+            plugins.register(entry.load(), entry.name)
+        except (Exception, SystemExit) as error:  # noqa: BLE001 - a plugin's import may do anything
+            if plugins.get_plugin(entry.name) is not None and isinstance(error, pluggy.PluginValidationError):
+                plugins.unregister(name=entry.name)
+            _warn(entry.name, error)
+    return plugins
+
+
+def collect(hook: str, expected: type[T]) -> list[T]:
+    """What every plugin returns for a hook. Each is called alone, so that one cannot spoil the rest."""
+    results: list[T] = []
+    for implementation in getattr(manager().hook, hook).get_hookimpls():
+        try:
+            returned = list(implementation.function() or ())
+            for each in returned:
+                if not isinstance(each, expected) or not isinstance(getattr(each, "name", None), str):
+                    raise TypeError(f"{hook} must return {expected.__name__} objects that have a name")
+        except Exception as error:  # noqa: BLE001
+            _warn(implementation.plugin_name, error)
+        else:
+            results += returned
+    return results
+
+
+@functools.cache
+def frontends() -> tuple[Frontend, ...]:
+    from crashkit.frontend import Frontend
+
+    return tuple(collect("crashkit_frontends", Frontend))
+
+
+@functools.cache
+def log_rules() -> tuple[LogRule, ...]:
+    from crashkit.logs.formats import RULES
+    from crashkit.logs.rules import LogRule
+
+    return (*collect("crashkit_log_rules", LogRule), *RULES)
+
+
+def find_frontend(name: str | None) -> Frontend | None:
+    return next((each for each in frontends() if each.name == name), None)
+
+
+def frontend(name: str) -> Frontend:
+    found = find_frontend(name)
+    if found is None:
+        known = ", ".join(each.name for each in frontends()) or "none"
+        raise CrashkitError(f"unknown frontend {name!r}. Installed frontends: {known}.")
+    return found
+
+
+def outermost(names: Iterable[str]) -> Frontend | None:
+    """Of the frontends that a program uses, the one that it is reported as."""
+    used = list(filter(None, map(find_frontend, names)))
+    underneath = {name for each in used for name in each.builds_on}
+    return next((each for each in used if each.name not in underneath), None)
+
+
+def _warn(plugin: str, error: BaseException) -> None:
+    reason = str(error).partition("\n")[0]
+    warnings.warn(
+        f"plugin {plugin!r} is broken and was left out: {type(error).__name__}: {reason}", CrashkitWarning, 2
+    )

@@ -1,0 +1,70 @@
+"""Tells the user's own bundles from those that came from elsewhere.
+
+A capture seals everything that a replay could run or install, with a key that stays in the user's state
+folder. A bundle made by anyone else, or changed since, has no valid seal.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+import hmac
+import json
+import os
+from pathlib import Path
+
+import platformdirs
+
+from crashkit.bundle import SOURCES, Bundle
+from crashkit.errors import CrashkitError, UntrustedBundleError
+
+
+def seal_of(bundle: Bundle) -> str | None:
+    key = _key()
+    if key is None:
+        return None
+    crash, program, interpreter = bundle.crash, bundle.crash.program, bundle.crash.environment.interpreter
+    # Named one by one: a field added to the schema later must not break the seals of earlier bundles.
+    facts = [
+        interpreter and interpreter.executable,
+        crash.environment.requirements,
+        crash.environment.compiler_requirements,
+        program and [program.cwd, program.search_path, program.arguments, program.variables],
+    ]
+    digest = hmac.new(key, json.dumps(facts, sort_keys=True).encode(), "sha256")
+    sources = [f"{SOURCES}/{name}" for name in program.files] if program else []
+    for name in [*(file.path for file in crash.ir), *sources]:
+        with bundle.file(name).open("rb") as file:
+            digest.update(os.fsencode(name) + hashlib.file_digest(file, "sha256").digest())
+    return digest.hexdigest()
+
+
+def is_own(bundle: Bundle) -> bool:
+    try:
+        return bundle.crash.seal is not None and bundle.crash.seal == seal_of(bundle)
+    except (CrashkitError, OSError):
+        return False
+
+
+def require(bundle: Bundle, trusted: bool, action: str) -> None:
+    if not trusted and not is_own(bundle):
+        raise UntrustedBundleError(
+            f"{bundle.path} comes from another machine or was changed, and replaying it would {action}."
+        )
+
+
+def _key() -> bytes | None:
+    path = Path(platformdirs.user_state_dir("crashkit")) / "seal.key"
+    with contextlib.suppress(OSError):
+        if not path.exists():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            draft = path.with_name(f"seal.{os.urandom(6).hex()}")
+            try:
+                draft.touch(0o600)
+                draft.write_bytes(os.urandom(32))
+                with contextlib.suppress(FileExistsError):  # Another capture was first, and its key holds.
+                    os.link(draft, path)
+            finally:
+                draft.unlink(missing_ok=True)
+        return path.read_bytes() or None
+    return None
