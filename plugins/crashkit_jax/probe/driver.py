@@ -1,0 +1,119 @@
+"""Compiles a captured module, and runs it on generated inputs if it failed at run time.
+
+Usage: python driver.py JOB, where JOB is the JSON that `crashkit_jax.replay` makes.
+"""
+
+from __future__ import annotations
+
+import json
+import re
+import sys
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from jax._src.interpreters import mlir
+from jax._src.lib import xla_client
+from jaxlib.mlir import ir
+
+import jax
+
+if TYPE_CHECKING:
+    from crashkit.probe import current
+    from crashkit_jax.probe import versions
+else:
+    from crashkit_probe import current
+    from crashkit_probe_jax import versions
+
+_PATH_OPTION = re.compile(r"dump|_dir$|_to$|_from$|_path$|_file")
+
+
+def main(job: dict[str, Any]) -> None:
+    with open(job["module"], "rb") as file:
+        text = file.read()
+    parameters = _parameter_types(text)
+    options = _options(job)
+    jax.config.update("jax_enable_x64", True)  # So that 64-bit inputs stay so.
+    by_id = {device.id: device for device in jax.devices(job["platform"])}
+    if not set(job["devices"]) <= set(by_id):
+        sys.exit(f"cannot replay: the module needs {len(job['devices'])} devices, and there are {len(by_id)}")
+    devices = [by_id[each] for each in job["devices"]]
+    _register_kernels()
+    with current().activity("jax", "compile", job["unit"]):
+        executable = versions.compile_module(devices[0].client, text, devices, options)
+    if job["execute"]:
+        inputs = _inputs(parameters, executable, devices)
+        with current().activity("jax", "run", job["unit"]):
+            jax.block_until_ready(executable.execute_sharded(inputs).disassemble_into_single_device_arrays())
+
+
+def _parameter_types(text: bytes) -> list[tuple[tuple[int, ...], Any] | None]:
+    """Parsing also verifies the module. None stands for a type that no array has."""
+    with mlir.make_ir_context() as context:
+        context.allow_unregistered_dialects = True
+        try:
+            module = ir.Module.parse(text)
+            function = ir.SymbolTable(module.operation)["main"]
+        except (ir.MLIRError, KeyError) as error:
+            sys.exit(f"cannot replay: {' '.join(str(error).split())[:300]}")
+        dtypes = {}
+        for dtype in map(np.dtype, jax._src.dtypes._jax_types):
+            try:
+                dtypes[str(mlir.dtype_to_ir_type(dtype))] = dtype
+            except (TypeError, KeyError):
+                continue
+        tensors = [
+            ir.RankedTensorType(each) if str(each).startswith("tensor") else None
+            for each in function.type.inputs
+        ]
+        return [each and (tuple(each.shape), dtypes[str(each.element_type)]) for each in tensors]
+
+
+def _options(job: dict[str, Any]) -> Any:
+    with open(job["options"], "rb") as file:
+        try:
+            options = xla_client.CompileOptions.ParseFromString(file.read())
+        except (RuntimeError, ValueError) as error:
+            sys.exit(f"cannot replay: the compile options do not parse: {error}")
+    if not job["same_release"]:
+        options = versions.carry_over(options, xla_client.CompileOptions())
+    # The options froze the program's XLA_FLAGS. No path in them is ours to write to or to run tools from.
+    options.env_option_overrides = [
+        each for each in options.env_option_overrides if not _PATH_OPTION.search(each[0])
+    ]
+    debug = options.executable_build_options.debug_options
+    defaults = xla_client.CompileOptions()
+    for name in filter(_PATH_OPTION.search, dir(debug)):
+        setattr(debug, name, getattr(defaults.executable_build_options.debug_options, name))
+    if job["dump"]:
+        debug.xla_dump_to = job["dump"]
+        debug.xla_dump_hlo_as_text = debug.xla_dump_hlo_as_proto = True
+    return options
+
+
+def _register_kernels() -> None:
+    """LAPACK's kernels are loaded by the lowering rules that call them, which a replay does not run."""
+    from jax._src.lib import lapack
+
+    lapack._lapack.initialize()
+
+
+def _inputs(
+    parameters: list[tuple[tuple[int, ...], Any] | None], executable: Any, devices: list[Any]
+) -> list[Any]:
+    random = np.random.default_rng(0)
+    shardings = executable.get_parameter_shardings() if len(devices) > 1 else None
+    inputs = []
+    for index, parameter in enumerate(parameters):
+        shape, dtype = parameter or ((0,), np.dtype(bool))  # JAX passes a token as an empty array.
+        is_float = dtype.kind in "fc"
+        value = (random.uniform(0.5, 1.5, shape) if is_float else np.ones(shape)).astype(dtype)
+        inputs.append(
+            jax.device_put(
+                value, versions.sharding_of(devices, shardings[index]) if shardings else devices[0]
+            )
+        )
+    return inputs
+
+
+if __name__ == "__main__":
+    main(json.loads(sys.argv[1]))
