@@ -6,10 +6,15 @@ from pathlib import Path
 
 
 def main() -> int:
-    known = [path.stem for path in sorted(Path(__file__).parent.glob("*.py")) if "def measure(" in path.read_text()]
+    known = [
+        path.stem for path in sorted(Path(__file__).parent.glob("*.py")) if "def measure(" in path.read_text()
+    ]
     known.remove("__main__")
     if unknown := set(sys.argv[1:]) - set(known):
-        print(f"error: no benchmark {', '.join(sorted(unknown))}. There are: {', '.join(known)}.", file=sys.stderr)
+        print(
+            f"error: no benchmark {', '.join(sorted(unknown))}. There are: {', '.join(known)}.",
+            file=sys.stderr,
+        )
         return 2
     missed = 0
     for name in sys.argv[1:] or known:

@@ -1,3 +1,4 @@
+import os
 import shutil
 import subprocess
 import sys
@@ -26,9 +27,10 @@ def _own_folder(tmp_path, tmp_path_factory, monkeypatch):
     """Each test works in an empty folder, as a user with a seal key of their own."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
-    for name in ("XLA_FLAGS", "NO_COLOR", "FORCE_COLOR", "PYTHONPATH", "VIRTUAL_ENV", "CONDA_PREFIX"):
+    for name in ("XLA_FLAGS", "NO_COLOR", "FORCE_COLOR", "PYTHONPATH", "CONDA_PREFIX"):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("VIRTUAL_ENV", sys.prefix)
+    monkeypatch.setenv("PATH", os.path.dirname(sys.executable), prepend=os.pathsep)
 
 
 @pytest.fixture(scope="session")
@@ -61,4 +63,5 @@ def toy(toy_python, monkeypatch):
 
     monkeypatch.setattr(support, "CRASHKIT", [str(toy_python), "-m", "crashkit"])
     monkeypatch.setenv("VIRTUAL_ENV", str(Path(toy_python).parent.parent))
+    monkeypatch.setenv("PATH", str(toy_python.parent), prepend=os.pathsep)
     return toy_python

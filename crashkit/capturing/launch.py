@@ -47,6 +47,8 @@ def plan_launch(request: Request, progress: Progress) -> RunPlan:
     python = interpreters.resolve(request.python) if request.python else None
     first = request.words[0]
     if request.is_command:
+        if python and frontend and frontend.module:
+            _fit_interpreter([python], _modules_of([frontend]), Path.cwd())
         return _plan_command(request, python)
     if first == "pytest" and not Path(first).exists():
         return _plan_python(request, ("-m", *request.words), None, python, frontend, progress)
@@ -104,12 +106,18 @@ def _plan_python(
     needed = [
         each for each in plugins.frontends() if each is frontend or (judged and each.is_used_by(judged))
     ]
-    modules = {each.module: next(iter(each.distributions), each.module) for each in needed if each.module}
+    modules = _modules_of(needed)
     if arguments[0] == "-m":
         modules.setdefault(arguments[1].partition(".")[0], "")
     folder = script.path.absolute().parent if script else Path.cwd()
     interpreter = _fit_interpreter([python] if python else interpreters.active(), modules, folder)
     return RunPlan(command=(str(interpreter), *arguments), limits=request.limits)
+
+
+def _modules_of(frontends: Sequence[Frontend]) -> dict[str, str]:
+    """A framework comes before the one that it builds on, since installing it brings both."""
+    ordered = sorted(frontends, key=lambda each: not each.builds_on)
+    return {each.module: next(iter(each.distributions), each.module) for each in ordered if each.module}
 
 
 def _fit_interpreter(candidates: Sequence[Path], modules: dict[str, str], folder: Path) -> Path:

@@ -40,8 +40,10 @@ def active() -> list[Path]:
     """The interpreters that the user may take to be the current one, the likeliest first."""
     prefixes = filter(None, (os.environ.get("VIRTUAL_ENV"), os.environ.get("CONDA_PREFIX")))
     names = [*(f"{prefix}/bin/python" for prefix in prefixes), "python", "python3", sys.executable]
-    found = (Path(path).absolute() for path in map(shutil.which, names) if path)
-    return list({path.parent: path for path in reversed(list(found))}.values())[::-1]
+    by_folder: dict[Path, Path] = {}
+    for found in filter(None, map(shutil.which, names)):
+        by_folder.setdefault(Path(found).absolute().parent, Path(found).absolute())
+    return list(by_folder.values())
 
 
 def ask(python: Path, modules: Iterable[str] = (), *, script_folder: Path | None = None) -> PythonInfo:
