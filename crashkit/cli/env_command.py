@@ -12,6 +12,7 @@ from crashkit.cli.text import printable, size
 @click.pass_context
 def command(context: click.Context, as_json: bool) -> None:
     """List and remove the environments that crashkit has built. Alone, it lists them."""
+    context.default_map = {name: {"as_json": as_json} for name in command.commands}
     if context.invoked_subcommand is None:
         context.invoke(list_environments, as_json=as_json)
 

@@ -34,7 +34,7 @@ class Outcome:
     limit: Kind | None = None
     """`TIMEOUT` or `OUT_OF_MEMORY` if crashkit ended the run at one of the plan's limits."""
     interrupted: bool = False
-    """Someone asked the run to stop, with Ctrl-C or a signal to crashkit."""
+    """Someone asked the run to stop, with Ctrl-C, a signal to crashkit, or by closing its output."""
     oom_killer_ran: bool = False
     logs: tuple[Path, ...] = ()
     notes: tuple[str, ...] = ()

@@ -18,11 +18,15 @@ LOG_NAMES = ("stderr.log", "output.log", "stdout.log")
 
 _CHUNK = 1 << 16
 _TAIL = 1 << 20
+_ROOM = 256 << 20
 _BUFFERED_AT_MOST = 2 << 20
 
 
 class Log:
-    """A log file. Once the disk is full, the latest output waits in memory for `close`."""
+    """A log file. Once the disk is nearly full, the latest output waits in memory for `close`.
+
+    It leaves room, so that it is never the log that keeps the program or the probe from writing.
+    """
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -30,11 +34,24 @@ class Log:
         self._file = path.open("wb", buffering=0)
         self._tail: deque[bytes] = deque()
         self._tail_size = 0
+        self._room = min(_ROOM, self._free() // 2)
+        self._unchecked = 0
+
+    def _free(self) -> int:
+        disk = os.fstatvfs(self._file.fileno())
+        return disk.f_bavail * disk.f_frsize
+
+    def _has_room(self, size: int) -> bool:
+        self._unchecked += size
+        if self._unchecked < 4 * _CHUNK:
+            return True
+        self._unchecked = 0
+        return self._free() >= self._room
 
     def write(self, chunk: bytes) -> None:
         if not self._tail:
             with contextlib.suppress(OSError):
-                while chunk:
+                while chunk and self._has_room(len(chunk)):
                     chunk = chunk[self._file.write(chunk) :]
         if chunk:
             self._tail.append(chunk)
@@ -69,6 +86,7 @@ class Relay:
 
     def __init__(self, destination: int, log: Log) -> None:
         self.log = log
+        self.lost_its_reader = False
         self._destination = destination
         self._is_terminal = os.isatty(destination)
         if self._is_terminal:
@@ -138,7 +156,8 @@ class Relay:
             except BlockingIOError:
                 select.select([], [self._destination], [])
             except OSError as error:
-                return error.errno != errno.EPIPE
+                self.lost_its_reader = error.errno == errno.EPIPE
+                return not self.lost_its_reader
         return True
 
 

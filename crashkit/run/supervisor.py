@@ -63,7 +63,8 @@ def run_attached(plan: RunPlan, log_folder: Path, watcher: Watcher | None = None
         if relay.log.lost
     )
     logs = tuple(relay.log.path for relay in reversed(relays))
-    return run.outcome(logs, interrupted=forwarder.interrupted, notes=notes)
+    interrupted = forwarder.interrupted or any(relay.lost_its_reader for relay in relays)
+    return run.outcome(logs, interrupted=interrupted, notes=notes)
 
 
 def run_detached(plan: RunPlan, log_folder: Path, watcher: Watcher | None = None) -> Outcome:

@@ -9,6 +9,7 @@ import psutil
 import pytest
 
 import support
+from crashkit.run import environments
 from support import capture, cli, failing_module, line_of, wait_for, write
 
 pytestmark = pytest.mark.usefixtures("toy")
@@ -279,3 +280,14 @@ def test_core_dumps_are_off():
     script = 'ulimit -Sc "$(ulimit -Hc)"; "$@"'
     command = ["sh", "-c", script, "sh", *support.CRASHKIT, "capture", "--", "sh", "-c", "ulimit -c"]
     assert subprocess.run(command, capture_output=True, text=True, check=True).stdout == "0\n"
+
+
+@pytest.mark.parametrize("release", ["3.8", "3.13"])
+def test_the_probe_runs_on_old_and_new_pythons(release, toy_site):
+    python = environments.ensure(environments.Pins.of([], f"=={release}.*")).python
+    write("p.py", "import toyc; toyc.compile('add 1'); toyc.compile('segfault', 'guilty')")
+    _, crash = capture("--python", python, "p.py", "word", env={"PYTHONPATH": str(toy_site)})
+    assert crash["environment"]["interpreter"]["version"].startswith(release)
+    assert (crash["unit"], crash["ir_verdict"], crash["notes"]) == ("guilty", "same", [])
+    assert crash["frames"]
+    assert crash["program"]["arguments"] == ["p.py", "word"]

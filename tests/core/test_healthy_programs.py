@@ -123,11 +123,12 @@ def test_being_stopped_is_not_a_crash(number):
     assert os.listdir() == ["p.py"]
 
 
-def test_a_reader_that_leaves_ends_the_program():
-    with start("--", "yes") as process:
+@pytest.mark.parametrize(("program", "status"), [(["--", "yes"], 141), (["-c", "while 1: print()"], 1)])
+def test_a_reader_that_leaves_ends_the_program(program, status):
+    with start(*program, stderr=subprocess.DEVNULL) as process:
         process.stdout.readline()
         process.stdout.close()
-        assert process.wait(60) == 128 + signal.SIGPIPE
+        assert process.wait(60) == status
     assert os.listdir() == []
 
 

@@ -1,10 +1,10 @@
 """Nothing is lost, overwritten or leaked."""
 
-import errno
 import json
 import os
 import subprocess
 from pathlib import Path
+from types import SimpleNamespace
 
 import psutil
 import pytest
@@ -80,34 +80,17 @@ def test_a_killed_capture_can_be_read_and_leaves_the_earlier_bundle_whole():
 
 
 def test_a_full_disk_costs_only_the_middle_of_the_log(monkeypatch):
-    class SmallDisk:
-        def __init__(self, file):
-            self.file = file
+    def small_disk(descriptor):
+        return SimpleNamespace(f_frsize=1, f_bavail=(8 << 20) - os.fstat(descriptor).st_size)
 
-        def write(self, chunk):
-            room = (3 << 20) - self.file.tell()
-            if room <= 0:
-                raise OSError(errno.ENOSPC, "No space left on device")
-            return self.file.write(chunk[:room])
-
-        def __getattr__(self, name):
-            return getattr(self.file, name)
-
-        def __enter__(self):
-            return self
-
-        def __exit__(self, *exception):
-            self.file.close()
-
-    real_open = Path.open
-    with monkeypatch.context() as patch:
-        patch.setattr(Path, "open", lambda *args, **kwargs: SmallDisk(real_open(*args, **kwargs)))
-        log = Log(Path("log"))
+    monkeypatch.setattr(os, "fstatvfs", small_disk)
+    log = Log(Path("log"))
     chunks = [b"the start", *[b"x" * 65536] * 200, b"the end"]
     for chunk in chunks:
         log.write(chunk)
     log.close()
     kept = Path("log").read_bytes()
+    assert len(kept) < 5 << 20
     assert kept.startswith(b"the start")
     assert kept.endswith(b"the end")
     assert f"{log.lost} bytes are missing".encode() in kept
