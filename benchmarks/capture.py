@@ -39,7 +39,7 @@ def _start_up(folder: Path) -> Result:
 
 
 def _overhead(python: Path, folder: Path) -> Result:
-    program = [PROGRAMS / "many_compilations.py", "300"]
+    program: list[str | Path] = [PROGRAMS / "many_compilations.py", "300"]
     captured, bare = [], []
     for _ in range(PAIRS):
         bare.append(usage_of([python, *program], folder))
@@ -52,7 +52,7 @@ def _overhead(python: Path, folder: Path) -> Result:
 
 def _disk_use(python: Path, folder: Path) -> Result:
     def used(count: int) -> int:
-        command = [
+        command: list[str | Path] = [
             CRASHKIT,
             "capture",
             "--python",

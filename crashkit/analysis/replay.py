@@ -77,9 +77,10 @@ def replay(
         target = chosen or targets.recorded(bundle, for_program=False, trusted=trusted, progress=progress)
         progress("Replaying the module")
         judgement = oracle_for(target.interpreter).judge(ModuleCandidate(module))
-        if judgement.verdict != Verdict.INVALID or is_same_compiler or not _has_program(bundle):
+        doubt = _doubt(bundle, judgement, is_same_compiler)
+        if doubt is None or not _has_program(bundle):
             return result(judgement, target, None)
-        route = NoReplay(f"this release does not take the recorded module ({judgement.reason})")
+        route = NoReplay(doubt)
 
     assert isinstance(route, NoReplay)
     for name in rerunnable(bundle).files:
@@ -104,6 +105,16 @@ def _route(oracle: Oracle, module: Path | None) -> ModuleReplay | NoReplay:
         return NoReplay("the module alone did not fail this way when it was captured")
     with tempfile.TemporaryDirectory(prefix="crashkit-") as scratch:
         return oracle.plan_module(ModuleCandidate(module), Path(scratch))
+
+
+def _doubt(bundle: Bundle, judgement: Judgement, is_same_compiler: bool) -> str | None:
+    """Why the replay of the module settles nothing, if it does not."""
+    if judgement.verdict == Verdict.INVALID and not is_same_compiler:
+        return f"this release does not take the recorded module ({judgement.reason})"
+    is_unconfirmed_run = bundle.crash.phase == Phase.RUN and bundle.crash.ir_verdict != Verdict.SAME
+    if judgement.verdict == Verdict.PASSES and is_unconfirmed_run:
+        return "the module passes on generated inputs, and the failure may depend on the real ones"
+    return None
 
 
 def _has_program(bundle: Bundle) -> bool:

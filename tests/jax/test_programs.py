@@ -145,9 +145,11 @@ def test_a_module_replays_on_other_releases_and_writes_to_no_recorded_path():
     capture("--no-check", program, env={"XLA_FLAGS": f"--xla_dump_to={Path('own-dump').absolute()}"})
     shutil.rmtree("own-dump")
     hostile_shell = {"XLA_FLAGS": "--xla_disable_hlo_passes=algsimp"}
-    for release, verdict in (("0.4.30", "same"), ("0.6.2", "same"), ("0.12.1", "passes")):
+    # The oldest release cannot parse the locations in the module.
+    expected = {"0.4.30": ("same", "program"), "0.10.2": ("same", "ir"), "0.12.1": ("passes", "ir")}
+    for release, outcome in expected.items():
         result = cli_json("replay", "--python", python_of(f"jax-{release}"), "b", env=hostile_shell)
-        assert (result["verdict"], result["replayed"]) == (verdict, "ir")
+        assert (result["verdict"], result["replayed"]) == outcome
     assert os.listdir() == ["b"]
     Path("b/ir/input.mlir").write_text(failing_module().replace("dims = [1, 2, 0", "dims = [1, 1, 0"))
     assert cli_json("replay", "b")["verdict"] == "invalid"

@@ -104,7 +104,7 @@ class Launches:
         if not launched:
             return
         awaited = {_type_of(each) for each in _live_arrays() if not _is_done(each)}
-        lines = {frame[:2] for stack in stacks for frame in _own(stack)[:1]} if has_failed else set()
+        lines = {frame[:2] for stack in stacks for frame in _own(stack)[:1]}
         words = {word for line in lines for word in re.findall(r"\w+", linecache.getline(*line))}
         suspicion = dict.fromkeys(launched, 0)
         for each in launched:
