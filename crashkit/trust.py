@@ -32,24 +32,39 @@ def seal_of(bundle: Bundle) -> str | None:
         program and [program.cwd, program.search_path, program.arguments, program.variables],
     ]
     digest = hmac.new(key, json.dumps(facts, sort_keys=True).encode(), "sha256")
-    sources = [f"{SOURCES}/{name}" for name in program.files] if program else []
-    for name in [*(file.path for file in crash.ir), *sources]:
-        with bundle.file(name).open("rb") as file:
-            digest.update(os.fsencode(name) + hashlib.file_digest(file, "sha256").digest())
-    return digest.hexdigest()
+    parts = []
+    for names in ([file.path for file in crash.ir], _sources(bundle)):
+        for name in names:
+            with bundle.file(name).open("rb") as file:
+                digest.update(os.fsencode(name) + hashlib.file_digest(file, "sha256").digest())
+        parts.append(digest.hexdigest())
+    return ".".join(parts)
 
 
 def is_own(bundle: Bundle) -> bool:
+    """The second half of a seal covers the sources, which a user may delete before keeping a bundle."""
     try:
-        return bundle.crash.seal is not None and bundle.crash.seal == seal_of(bundle)
+        stored, fresh = bundle.crash.seal, seal_of(bundle)
     except (CrashkitError, OSError):
         return False
+    if stored is None or fresh is None:
+        return False
+    return stored == fresh if _sources(bundle) else stored.partition(".")[0] == fresh.partition(".")[0]
+
+
+def _sources(bundle: Bundle) -> list[str]:
+    program = bundle.crash.program
+    return (
+        [f"{SOURCES}/{name}" for name in program.files]
+        if program and (bundle.path / SOURCES).exists()
+        else []
+    )
 
 
 def require(bundle: Bundle, trusted: bool, action: str) -> None:
     if not trusted and not is_own(bundle):
         raise UntrustedBundleError(
-            f"{bundle.path} comes from another machine or was changed, and replaying it would {action}."
+            f"{bundle.path} comes from another machine or was changed, and this would {action}."
         )
 
 

@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import os
+import re
 import shutil
 from pathlib import Path
+
+import msgspec
 
 from crashkit import plugins
 from crashkit.bundle import SOURCES, Bundle
@@ -12,6 +15,8 @@ from crashkit.crash import Program
 from crashkit.errors import CrashkitError
 from crashkit.probe.privacy import recordable
 from crashkit.run.plan import RunPlan
+
+_OUTPUT = re.compile(r"dump|cache", re.IGNORECASE)
 
 
 def rerunnable(bundle: Bundle) -> Program:
@@ -21,6 +26,17 @@ def rerunnable(bundle: Bundle) -> Program:
             f"{bundle.path} has nothing to replay: it holds no module, and no program to rerun."
         )
     return program
+
+
+def _without_outputs(name: str, value: str) -> str:
+    """A rerun adds nothing to the user's dumps, and no cache may spare it a compilation."""
+    if _OUTPUT.search(name) and os.sep in value:
+        return ""
+    return " ".join(
+        word
+        for word in value.split(" ")
+        if not (os.sep in word and _OUTPUT.search(word.partition("=")[0]) and "=" in word)
+    )
 
 
 def plan_rerun(bundle: Bundle, sources: Path, interpreter: Path, scratch: Path) -> RunPlan:
@@ -51,6 +67,10 @@ def plan_rerun(bundle: Bundle, sources: Path, interpreter: Path, scratch: Path) 
         copy = scratch / Path(value).relative_to(program.root)
         return f"{name}{equals}{copy}" if program.root != os.sep or copy.exists() else argument
 
+    recorded_variables = {name: _without_outputs(name, value) for name, value in program.variables.items()}
+    program = msgspec.structs.replace(
+        program, variables={name: each for name, each in recorded_variables.items() if each}
+    )
     allowed = (name for each in plugins.frontends() for name in each.variables)
     return RunPlan(
         command=(str(interpreter), *map(moved, program.arguments or ())),

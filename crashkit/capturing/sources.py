@@ -34,7 +34,14 @@ def collect(
         *(name for each in family for name in each.files),
     ]
     paths = (Path(os.path.normpath(name)) for name in names)
-    files = [path for path in dict.fromkeys(paths) if is_users(str(path)) and os.path.isfile(path)]
+    scripts = [
+        Path(os.path.normpath(os.path.join(first.cwd, name))) for name in given if name.endswith(".py")
+    ]
+    files = [
+        path
+        for path in dict.fromkeys(paths)
+        if (path in scripts or is_users(str(path))) and os.path.isfile(path)
+    ]
     # Reading /dev/stdin or the like would not give the program back.
     files = [
         path for path in files if not path.is_relative_to("/dev/fd") and not path.is_relative_to("/proc")

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import msgspec
 
 from crashkit import plugins
-from crashkit.crash import Failure, Kind, Phase
+from crashkit.crash import Failure, Kind, Location, Phase
 from crashkit.evidence.journal import Journal, Suspect, locations
 from crashkit.logs.locations import first_of_user
 from crashkit.logs.signature import signed
@@ -53,8 +55,19 @@ class Incident:
         elif self.journal is not None and (used := plugins.outermost(self.journal.process.frontends)):
             phase = failure.phase or (Phase.RUN if failure.kind == Kind.PROGRAM_ERROR else None)
             failure = msgspec.structs.replace(failure, frontend=used.name, phase=phase)
-        user_location = failure.user_location or first_of_user(failure.python_stack)
+        stack = failure.python_stack
+        user_location = failure.user_location or first_of_user(stack) or _in_installed_program(stack)
         return signed(msgspec.structs.replace(failure, user_location=user_location))
+
+
+def _in_installed_program(stack: Sequence[Location]) -> Location | None:
+    """A program that was installed lies among the libraries. Its package is the one that the stack starts in."""
+    packages = (re.match(r".*-packages/[^/]+", frame.file) for frame in reversed(stack))
+    frameworks = {each.module for each in plugins.frontends()}
+    own = next((found[0] for found in packages if found and not re.search(r"pytest|pluggy", found[0])), None)
+    if own is None or own.rpartition("/")[2] in frameworks:
+        return None
+    return next(frame for frame in stack if f"{frame.file}/".startswith(f"{own}/"))
 
 
 def at_work(journal: Journal) -> list[Suspect]:

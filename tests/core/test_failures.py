@@ -291,3 +291,11 @@ def test_the_probe_runs_on_old_and_new_pythons(release, toy_site):
     assert (crash["unit"], crash["ir_verdict"], crash["notes"]) == ("guilty", "same", [])
     assert crash["frames"]
     assert crash["program"]["arguments"] == ["p.py", "word"]
+
+
+def test_a_program_that_is_installed_still_has_a_line():
+    write("lib/site-packages/app/__init__.py", "")
+    write("lib/site-packages/app/__main__.py", "from app import model\nmodel.fit()")
+    write("lib/site-packages/app/model.py", "import toyc\ndef fit():\n    toyc.compile('assert it')")
+    _, crash = capture("--no-check", "-m", "app", env={"PYTHONPATH": "lib/site-packages"})
+    assert (crash["user_location"]["function"], crash["user_location"]["line"]) == ("fit", 3)
