@@ -62,12 +62,11 @@ class Incident:
 
 def _in_installed_program(stack: Sequence[Location]) -> Location | None:
     """A program that was installed lies among the libraries. Its package is the one that the stack starts in."""
-    packages = (re.match(r".*-packages/[^/]+", frame.file) for frame in reversed(stack))
-    frameworks = {each.module for each in plugins.frontends()}
-    own = next((found[0] for found in packages if found and not re.search(r"pytest|pluggy", found[0])), None)
-    if own is None or own.rpartition("/")[2] in frameworks:
+    packages = (re.match(r".*-packages/([^/]+)", frame.file) for frame in reversed(stack))
+    own = next((found for found in packages if found and not re.match(r"_?pytest|pluggy", found[1])), None)
+    if own is None or own[1] in {each.module for each in plugins.frontends()}:
         return None
-    return next(frame for frame in stack if f"{frame.file}/".startswith(f"{own}/"))
+    return next(frame for frame in stack if f"{frame.file}/".startswith(f"{own[0]}/"))
 
 
 def at_work(journal: Journal) -> list[Suspect]:
