@@ -70,6 +70,8 @@ class Failure(msgspec.Struct, frozen=True, kw_only=True):
     kind: Kind
     phase: Phase | None = None
     message: str
+    recognised: bool = True
+    """False if no rule knew the format, so that `message` is only the last line that looked like an error."""
     signal: str | None = None
     compiler_location: Location | None = None
     user_location: Location | None = None

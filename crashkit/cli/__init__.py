@@ -16,6 +16,7 @@ _COMMANDS = {
     "capture": "Run a program, and keep a bundle if it fails.",
     "show": "Show what a bundle holds.",
     "list": "List the bundles in a folder.",
+    "group": "Sort bundles and logs by the bug that they show.",
     "replay": "Check whether a bundle still fails the same way.",
     "env": "List and remove cached environments.",
 }

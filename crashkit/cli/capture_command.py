@@ -37,8 +37,12 @@ class _ProgramCommand(click.Command):
 @options.timeout
 @options.memory
 @click.option("--no-check", is_flag=True, help="Skip the replay that confirms the module and makes its dump.")
+@click.option("--log", metavar="FILE", help="Read a log instead of running a program. `-` is standard input.")
+@click.option("--dump", metavar="DIR|ARCHIVE", help="Read a compiler's dump instead of running a program.")
 def command(
     words: list[str],
+    log: str | None,
+    dump: str | None,
     frontend: str | None,
     python: str | None,
     output: str | None,
@@ -52,6 +56,11 @@ def command(
     time limit). Without --python, a script with a PEP 723 header runs in the environment that the header
     asks for, and anything else in the active one.
     """
+    if log is not None or dump is not None:
+        from crashkit.cli import capture_existing
+
+        return capture_existing.run(log, dump, words, frontend=frontend, python=python, output=output, check=not no_check)
+
     from crashkit import api
 
     is_command = words[:1] == ["--"]
