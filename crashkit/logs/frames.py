@@ -14,6 +14,8 @@ _MACHINERY = re.compile(
     r"|(__GI_)?_*(pthread_kill\w*|raise|gsignal|abort|assert_fail\w*|assert_rtn|restore_rt|sigtramp|sigaction)\b"
     r"|_nl_load_domain|__libc_message|malloc_printerr|faulthandler_|lib(c|stdc\+\+|gcc_s|pthread)\.so"
     r"|absl::(\w+::)?(log_internal::|AbslFailureSignalHandler|WriteFailureInfo)|tsl::internal::LogMessage"
+    r"|__pthread_kill|libsystem_\w+\.dylib|__stack_chk_fail|__fortify_fail|(\w+::)?FailureSignalHandler"
+    r"|tensorflow::internal::LogMessage|llvm::(report_fatal_error|llvm_unreachable_internal)|<signal handler called>"
     r"|__cxa_(re)?throw|std::terminate|__cxxabiv1::|__gnu_cxx::__verbose_terminate"
 )
 _PASS_FRAME = re.compile(r"(\w+)(?:<.*>)?::runOnOperation\(")
@@ -50,6 +52,7 @@ def function_of(frame: str) -> str | None:
     if _UNNAMED.fullmatch(frame):
         return None
     name = frame.partition(" at ")[0].replace("(anonymous namespace)::", "").replace("{anonymous}::", "")
+    name = re.sub(r"decltype ?\(.*?\) |\[abi:\w+\]|(?<=std::)__(1|cxx11)::", "", name[:2000])
     while (shorter := re.sub(r"<[^<>]*>", "", name)) != name:
         name = shorter
     words = name.partition("(")[0].split()

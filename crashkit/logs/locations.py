@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from crashkit.crash import Location
 
 _NOT_THE_USERS = re.compile(
-    r"(^|[/\\])(site|dist)-packages[/\\]|[/\\]lib(64)?[/\\]python\d[\d.t]*[/\\]|^<(frozen |unknown)"
+    r"(^|[/\\])(site|dist)-packages[/\\]|[/\\](lib(64)?[/\\]python\d[\d.t]*|Lib)[/\\]|^<(frozen |unknown)"
     r"|[/\\]bin[/\\][\w-]+$|[/\\]crashkit\w*[/\\]probe[/\\]|__autograph_generated_file"
     r"|[/\\](jax[/\\]_src|frontend[/\\]catalyst)[/\\]"
 )

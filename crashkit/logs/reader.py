@@ -1,103 +1,65 @@
-"""Puts clues together into failures: the root cause of each, with what the lines around it add."""
+"""From the text of a log to the failures in it: excerpt, repair, scan, and put the clues together."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 from crashkit.crash import Failure, Kind
+from crashkit.logs.anchors import anchors_of
+from crashkit.logs.episodes import MAX_MESSAGE as MAX_MESSAGE
+from crashkit.logs.episodes import Episode
+from crashkit.logs.excerpts import excerpts
+from crashkit.logs.repair import repair
 from crashkit.logs.rules import Clue, LogRule, Role
-from crashkit.logs.scan import scan
+from crashkit.logs.scan import Line, scan
+from crashkit.logs.signature import signature_of
 
-MAX_MESSAGE = 4_000
 MAX_FAILURES = 50
 """Of a log with more different failures, the first half and the last half of this many are kept."""
 
-_REACH = 2_000
-"""Clues more lines apart than this do not belong together."""
-_WRAPPER_REACH = 200_000
-"""A compiler may print a whole module between the wrapper's line and its error."""
-_MAX_CLUES = 200
-_DETAILS = (
-    *("frontend", "phase", "signal", "compiler_location", "user_location"),
-    *("pass_", "operation", "unit", "frames", "python_stack"),
-)
+_MAX_VERSIONS = 200
+_TRACE_REACH = 100
 
 
 @dataclass
-class _Episode:
-    """The clues about one failure."""
-
-    clues: list[Clue] = field(default_factory=list)
-    root: Clue | None = None
-    last_line: int = 0
-    closed: bool = False
-
-    def admits(self, line: int, clue: Clue) -> bool:
-        if line == self.last_line:
-            return True
-        is_wrapper = self.root is not None and self.root.role == Role.FALLBACK
-        if line - self.last_line > (_WRAPPER_REACH if is_wrapper else _REACH):
-            return False
-        if self.root is not None and self.root.message == clue.message:
-            return True
-        if self.closed or self.root is None:
-            return not self.closed
-        if self.root.role == Role.FALLBACK:
-            return clue.role == Role.DETAIL or self.root.kind != Kind.PROGRAM_ERROR
-        return clue.role != Role.FATAL and (clue.role == Role.DETAIL or self.root.role != Role.FATAL)
-
-    def add(self, line: int, clue: Clue) -> None:
-        if self._outranks_root(clue, same_line=line == self.last_line):
-            self.root = clue
-        if len(self.clues) < _MAX_CLUES or clue.role != Role.ERROR:
-            self.clues.append(clue)
-            del self.clues[_MAX_CLUES:-_MAX_CLUES]
-        # A traceback's clue stands on its first line, and other rules read the exception on its last.
-        self.last_line = line + clue.consumed + 1 if clue.role == Role.FALLBACK and clue.consumed else line
-        self.closed |= clue.closes
-
-    def _outranks_root(self, clue: Clue, same_line: bool) -> bool:
-        if clue.role == Role.DETAIL or self.root is None:
-            return clue.role != Role.DETAIL
-        if same_line and self.root.role == clue.role == Role.FALLBACK:
-            return self.root.kind == Kind.PROGRAM_ERROR
-        return clue.role < self.root.role
-
-    def failure(self) -> Failure | None:
-        if self.root is None:
-            return None
-        details: dict[str, Any] = {}
-        for clue in (self.root, *self.clues):
-            for name in _DETAILS:
-                if value := getattr(clue, name):
-                    details.setdefault(name, value)
-        kinds = (clue.kind for clue in self.clues if clue.kind and clue.message == self.root.message)
-        return Failure(
-            kind=Kind.first([self.root.kind or Kind.PROGRAM_ERROR, *kinds]),
-            message=(self.root.message or "").strip()[:MAX_MESSAGE],
-            **details,
-        )
-
-
-@dataclass(frozen=True)
 class Reading:
     """What a log holds, in order, each once."""
 
-    failures: list[Failure]
-    warnings: list[Failure]
+    failures: list[Failure] = field(default_factory=list)
+    warnings: list[Failure] = field(default_factory=list)
+    guess: Failure | None = None
+    """The last thing that looked like a failure, in no known format. It is marked unrecognised."""
+    versions: dict[str, str] = field(default_factory=dict)
+    """The first that the text gives for each package."""
+    traces: set[str] = field(default_factory=set)
+    """The frontends of which the log shows a trace."""
+    traces_near: dict[Failure, set[str]] = field(default_factory=dict)
+    """Those that show in the lines of each failure."""
 
 
-def read_log(blocks: Iterable[str], rules: Sequence[LogRule]) -> Reading:
-    reading = Reading([], [])
-    for episode in _episodes(scan(blocks, rules)):
-        failure = episode.failure()
-        found = reading.warnings if episode.root and episode.root.role == Role.WARNING else reading.failures
-        if failure is not None and failure not in found:
-            found.append(failure)
-            if len(found) > MAX_FAILURES:
-                del found[MAX_FAILURES // 2]
+def read_log(blocks: Iterable[str], rules: Sequence[LogRule], *, pasted: bool = False) -> Reading:
+    """`pasted` is for text that may have been through a forum or an editor."""
+    repaired = (repair(each, rules, pasted=pasted) for each in excerpts(blocks, anchors_of(tuple(rules))))
+    reading, episode = Reading(), Episode()
+    loose: dict[str, int] = {}  # The last line of each trace that belongs to no failure yet.
+    for line in scan(repaired, rules):
+        telling = Line(line.number, line.text, [each for each in line.clues if _is_about_failure(each[1])])
+        if telling.clues:
+            if not episode.admits(telling):
+                _keep(reading, episode)
+                episode = Episode()
+            episode.add(telling)
+            episode.traces.update(name for name, seen in loose.items() if line.number - seen < _TRACE_REACH)
+            loose.clear()
+        for _, clue in line.clues:
+            _note(reading, clue)
+            if clue.role == Role.CONTEXT and clue.frontend:
+                if line.number <= episode.last_line:
+                    episode.traces.add(clue.frontend)
+                else:
+                    loose[clue.frontend] = line.number
+    _keep(reading, episode)
     return reading
 
 
@@ -105,14 +67,42 @@ def read_failures(blocks: Iterable[str], rules: Sequence[LogRule]) -> list[Failu
     return read_log(blocks, rules).failures
 
 
-def _episodes(clues: Iterable[tuple[int, Clue]]) -> Iterator[_Episode]:
-    episode = _Episode()
-    for line, clue in clues:
-        if clue.role == Role.WARNING:
-            yield _Episode([clue], clue)
-            continue
-        if not episode.admits(line, clue):
-            yield episode
-            episode = _Episode()
-        episode.add(line, clue)
-    yield episode
+def _is_about_failure(clue: Clue) -> bool:
+    return clue.role not in (Role.WARNING, Role.GUESS, Role.CONTEXT)
+
+
+def _note(reading: Reading, clue: Clue) -> None:
+    if clue.frontend:
+        reading.traces.add(clue.frontend)
+    for name, version in clue.versions if len(reading.versions) < _MAX_VERSIONS else ():
+        reading.versions.setdefault(name, version)
+    if clue.role == Role.WARNING and (warning := Episode([clue], root=clue).failure()):
+        _append(reading.warnings, warning)
+    elif clue.role == Role.GUESS and not (reading.guess and reading.guess.frames):
+        reading.guess = Failure(
+            kind=Kind.PROGRAM_ERROR,
+            message=(clue.message or "").strip()[:MAX_MESSAGE],
+            recognised=False,
+            python_stack=clue.python_stack or (reading.guess.python_stack if reading.guess else ()),
+        )
+
+
+def _keep(reading: Reading, episode: Episode) -> None:
+    failure = episode.failure()
+    if failure is not None and not failure.recognised:
+        reading.guess = failure
+    elif failure is not None:
+        reading.traces_near.setdefault(failure, episode.traces)
+        if dropped := _append(reading.failures, failure):
+            reading.traces_near.pop(dropped, None)
+
+
+def _append(found: list[Failure], failure: Failure) -> Failure | None:
+    """Returns the failure that had to make room: a repeat of another if there is one."""
+    if failure not in found:
+        found.append(failure)
+    if len(found) <= MAX_FAILURES:
+        return None
+    signatures = list(map(signature_of, found))
+    repeats = (index for index, each in enumerate(signatures[:-1]) if each in signatures[:index])
+    return found.pop(next(repeats, MAX_FAILURES // 2))

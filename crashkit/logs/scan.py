@@ -3,70 +3,96 @@
 from __future__ import annotations
 
 import itertools
-import re
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
+from crashkit.logs.anchors import Anchors, anchors_of, folded
 from crashkit.logs.rules import Clue, LogRule
 
 MAX_LINE = 16_000
 """A rule sees this much of a line, starting a little before its anchor if the line is longer."""
-MAX_FOLLOWING = 600
+MAX_FOLLOWING = 1_500
 
 _BLOCK = 1 << 20
 _LOOKAHEAD = 1 << 18
-_COLOUR = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
+_LOOKBEHIND = 1 << 13
+
+
+@dataclass(frozen=True)
+class Line:
+    """A line that gave clues, each with the name of its rule."""
+
+    number: int
+    text: str
+    clues: list[tuple[str, Clue]]
 
 
 def blocks_of(path: Path) -> Iterator[str]:
-    with path.open(encoding="utf-8", errors="replace") as file:
+    """The text of a log that crashkit wrote. For anyone else's, see `crashkit.logs.decoding`."""
+    with path.open(encoding="utf-8", errors="replace", newline="") as file:
         while block := file.read(_BLOCK):
-            yield _COLOUR.sub("", block) if "\x1b" in block else block
+            yield block
 
 
-def scan(blocks: Iterable[str], rules: Sequence[LogRule]) -> Iterator[tuple[int, Clue]]:
-    """Each clue with the number of its line, in order. Several rules may read one line."""
-    anchors = {anchor for each in rules for anchor in each.anchors}
-    text, number, resume = "", 1, 0
+def scan(blocks: Iterable[str], rules: Sequence[LogRule]) -> Iterator[Line]:
+    """In order. Several rules may read one line."""
+    anchors = anchors_of(tuple(rules))
+    text, begin, number, resume = "", 0, 1, 0
     for block in itertools.chain(blocks, [None]):
         text += block or ""
-        end = len(text) if block is None else _last_line_end(text, len(text) - _LOOKAHEAD)
-        counted = 0
-        for start, line in _lines_with(anchors, text, end):
+        end = len(text) if block is None else _last_line_end(text, begin, len(text) - _LOOKAHEAD)
+        counted = begin
+        for start, indexes in _lines_with(anchors, text, begin, end).items():
             number += text.count("\n", counted, start)
             counted = start
-            if number < resume:
-                continue
-            for each in rules:
-                if any(anchor in line for anchor in each.anchors) and (match := each.pattern.search(line)):
+            stop = text.find("\n", start, start + MAX_LINE)
+            line = text[start : stop if stop >= 0 else start + MAX_LINE]
+            clues = []
+            for each in map(rules.__getitem__, sorted(indexes)):
+                if (number >= resume or each.sees_all) and (match := each.pattern.search(line)):
                     clue = each.read(match, _Following(text, start))
                     if clue is not None:
-                        resume = max(resume, number + clue.consumed + 1 if clue.consumed else 0)
-                        yield number, clue
+                        clues.append((each.name, clue))
+            if clues:
+                resume = max(
+                    resume, *(number + clue.consumed + 1 if clue.consumed else 0 for _, clue in clues)
+                )
+                yield Line(number, line, clues)
         number += text.count("\n", counted, end)
-        text = text[end:]
+        begin = min(end, _LOOKBEHIND)
+        text = text[end - begin :]
 
 
-def _last_line_end(text: str, limit: int) -> int:
+def preceding(following: Sequence[str], count: int) -> list[str]:
+    """Up to `count` lines before the one that a rule is reading, the nearest first."""
+    return following.before(count) if isinstance(following, _Following) else []
+
+
+def _last_line_end(text: str, begin: int, limit: int) -> int:
     """Where to stop reading for now: after a whole line, unless one line fills the block."""
-    if limit <= 0:
-        return 0
-    return text.rfind("\n", max(0, limit - _BLOCK // 2), limit) + 1 or limit
+    if limit <= begin:
+        return begin
+    return text.rfind("\n", begin, limit) + 1 or (limit if limit - begin > MAX_LINE else begin)
 
 
-def _lines_with(anchors: Iterable[str], text: str, end: int) -> Iterator[tuple[int, str]]:
-    starts: set[int] = set()
-    for anchor in anchors:
-        position = text.find(anchor, 0, end + len(anchor) - 1)
-        while position >= 0:
-            start = text.rfind("\n", max(0, position - MAX_LINE // 2), position) + 1
-            if not start and position > MAX_LINE // 2:
-                start = position - 200
-            starts.add(start)
+def _lines_with(anchors: Anchors, text: str, begin: int, end: int) -> dict[int, set[int]]:
+    """Where each line with an anchor starts, and the rules to try on it."""
+    lines: dict[int, set[int]] = {}
+    start = stop = -1
+    for offset, owners in anchors.hits(folded(text[begin : end + 100])) if end > begin else ():
+        position = begin + offset
+        if position >= end:
+            continue
+        if position >= stop:
+            earliest = max(begin, position - MAX_LINE // 2)
+            start = text.rfind("\n", earliest, position) + 1 or (
+                begin if earliest == begin else position - 400
+            )
             stop = text.find("\n", position, start + MAX_LINE)
-            position = text.find(anchor, stop + 1 if stop >= 0 else start + MAX_LINE, end + len(anchor) - 1)
-    for start in sorted(starts):
-        yield start, text[start : start + MAX_LINE].partition("\n")[0]
+            stop = stop if stop >= 0 else start + MAX_LINE - 1_000
+        lines.setdefault(start, set()).update(owners)
+    return lines
 
 
 class _Following(Sequence[str]):
@@ -74,13 +100,18 @@ class _Following(Sequence[str]):
 
     def __init__(self, text: str, start: int) -> None:
         self._text = text
+        self._start = start
         self._next = text.find("\n", start) + 1
         self._lines: list[str] = []
+
+    def before(self, count: int) -> list[str]:
+        return self._text[max(0, self._start - _LOOKBEHIND) : self._start].split("\n")[-2::-1][:count]
 
     def _read(self, count: int) -> list[str]:
         while self._next and self._next < len(self._text) and len(self._lines) < min(count, MAX_FOLLOWING):
             stop = self._text.find("\n", self._next)
-            self._lines.append(self._text[self._next : stop if stop >= 0 else None][:MAX_LINE])
+            limit = self._next + MAX_LINE
+            self._lines.append(self._text[self._next : min(stop, limit) if stop >= 0 else limit])
             self._next = stop + 1
         return self._lines
 

@@ -1,8 +1,8 @@
-"""One symptom, one signature: across runs, paths, shapes, machines and releases.
+"""One symptom, one signature: across runs, paths, shapes, machines and releases, live or pasted.
 
-A signature hashes the kind, the first line of the message with everything incidental taken out, and the
-name of the compiler's file. Frames count only where there is no message. A check in shared infrastructure
-fires for many bugs, so there the operation, or else the pass, counts too.
+A signature hashes a `Symptom`: the first line of the message with everything incidental taken out, and what
+tells two bugs with that message apart. It leaves out whatever a paste may lack or another release may change:
+the frontend, the phase, the kind, line numbers, and the names of passes.
 
 Raise `VERSION` with any change to what is hashed. Comparisons never trust a stored signature: they sign
 both failures again.
@@ -10,11 +10,12 @@ both failures again.
 
 from __future__ import annotations
 
+import functools
 import hashlib
+import itertools
 import re
 from collections import Counter
-from pathlib import PurePosixPath
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import msgspec
 
@@ -27,29 +28,90 @@ STACK_OVERFLOW = "stack overflow"
 F = TypeVar("F", bound=Failure)
 
 _TOP_FRAMES = 2
-_INFRASTRUCTURE = re.compile(
-    r"(^|/)(llvm-project|mlir/(lib|include)/(IR|Analysis|Transforms|Support)|llvm/include)/"
+_CHECK = re.compile(r"Assertion |Check failed|RET_CHECK|Non-OK-status|UNREACHABLE")
+_EXCEPTION = re.compile(r"^(?:[\w<>]+\.)+(?=[A-Z]\w*(?::|$))")
+_HEAP = re.compile(r"\w+\(\): |double free|corrupt|malloc: |stack smashing")
+_DEVICE_MEMORY = re.compile(
+    r"\b(hbm|gpu|cuda|tpu|device)\b|CUDA_ERROR|while trying to allocate|allocate request", re.IGNORECASE
 )
-_DEVICE_MEMORY = re.compile(r"\b(hbm|vmem|smem|gpu|cuda|device)\b", re.IGNORECASE)
+_KERNEL_MEMORY = re.compile(r"\b(vmem|smem|shared memory|shared data)\b", re.IGNORECASE)
+
+# A check in code that every pass calls fires for many bugs. macOS gives a file's name without its folder.
+_SHARED_FOLDER = re.compile(r"(^|/)(llvm-project|llvm/include|mlir/(lib|include)/(IR|Analysis|Support))/")
+_SHARED_FILES = {
+    *(
+        "Casting",
+        "ArrayRef",
+        "SmallVector",
+        "DenseMap",
+        "STLExtras",
+        "APInt",
+        "ilist_iterator",
+        "Instructions",
+    ),
+    *(
+        "DialectConversion",
+        "PatternMatch",
+        "Operation",
+        "Value",
+        "UseDefLists",
+        "Block",
+        "Builders",
+        "Liveness",
+    ),
+    *(
+        "Type",
+        "Types",
+        "TypeRange",
+        "BuiltinTypes",
+        "BuiltinAttributes",
+        "StorageUniquerSupport",
+        "Constants",
+    ),
+    *("shape", "shape_util", "layout_util", "literal", "hlo_instruction", "hlo_casting_utils", "array"),
+}
+_SHARED_FUNCTION = re.compile(
+    r"(llvm|mlir|std|absl|tsl|__gnu_cxx)::|xla::(Shape|Layout|\w*Literal|HloInstruction|Cast|Array)\w*\b"
+)
 _INCIDENTAL = [
     (re.compile(pattern), replacement)
     for pattern, replacement in (
-        (r",? *(metadata=\{|loc\().*", ""),
+        (r",? *(metadata=\{|(at )?loc\(|\[xla::).*", ""),
         (r",? *(but got|for) instruction:? .*", ""),
-        (r"(?<![\w>)\]])(?:[A-Za-z]:|~|\.{1,2})?(?:[\w.-]*[/\\][\w.<>+@-]+){2,}(?::\d+)*", "PATH"),
-        (r"\b0x[0-9a-fA-F]+\b", "N"),
+        (r"(?<=Cannot select: ).*? = (\S+).*", r"\1"),
+        (r"(?<=inference of ).*", ""),
         (
-            r"\b(?:pred|token|bool|bfloat16|(?:[sufc]|bf|u?int|float|complex)\d+\w*)\[[^\]]*\](?:\{[^}]*\})?",
-            "TYPE",
+            r"^(?:Check failed|Non-OK-status): (?:\(?(.*?)\)? is OK \(|(.*?) [Ss]tatus: )",
+            r"Check failed: \1\2 ",
         ),
+        (r"\([^()]* vs\.? [^()]*\)", ""),
+        (r"https?://\S+", ""),
+        (r"(?<![\w>)\]])(?:[A-Za-z]:|~|\.{1,2})?(?:[\w.-]{0,200}[/\\][\w.<>+@-]+){2,}(?::\d+)*", "PATH"),
+        (r"\b0x[0-9a-fA-F]+\b", "N"),
+        (r"\b(?:pred|token|bool|(?:[sufc]|bf|u?int|b?float|complex)\d+\w*)\[[^\]]*\](?:\{[^}]*\})?", "TYPE"),
         (r"\b(?:tensor|memref|vector)<(?:[^<>]|<[^<>]*>)*>", "TYPE"),
+        (r"\( *TYPE(?:, *TYPE)*,? *\)", "TYPE"),
         (r"[%@](?:\"[^\"]*\"|[\w.$#-]+)", "NAME"),
+        (r"\b(?:p?jit|pmap)(?:_[\w.]+|\([^()]*\))", "NAME"),
         (r"(?<=[A-Za-z_])(?:\.\d+|\.clone)+\b", ""),
-        (r"(?<![A-Za-z_\d])-?\d+(?:\.\d+)?(?:e[+-]?\d+)?", "N"),
-        (r"([(\[{]) *N(?:,? +N|,N)*,? *([)\]}])", r"\1N\2"),
-        (r"[`'\"\s]+", " "),
+        (r"(?<=')\w+_\d+(?=')", "NAME"),
+        (r"(?<=[A-Za-z])_\d+\b", ""),
+        (r"(?<![A-Za-z_\d])-?\d+(?:\.\d+)*(?:e[+-]?\d+)?(?: ?[KMGT]i?B?\b| ?bytes\b)?", "N"),
+        (r"([(\[{]) *(?:N(?:,? +N|,N)*,? *)?([)\]}])", r"\1\2"),
+        # Wrapping moves spaces, and Markdown eats quotes, stars and underscores.
+        (r"[^\w<>=!&|+-]+|_", " "),
     )
 ]
+
+
+class Symptom(NamedTuple):
+    """What a signature is a hash of."""
+
+    words: str
+    file: str = ""
+    """Of a failed check, since many have the same words."""
+    context: tuple[str, ...] = ()
+    """The operation, the caller of a check in shared code, or the top of a stack."""
 
 
 def signed(failure: F) -> F:
@@ -57,31 +119,64 @@ def signed(failure: F) -> F:
 
 
 def signature_of(failure: Failure) -> str:
-    return hashlib.sha256("\n".join(symptom(failure)).encode(errors="replace")).hexdigest()[:16]
+    words, file, context = symptom(failure)
+    text = "\n".join((words, file, *context)).replace(" ", "")
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]
 
 
-def symptom(failure: Failure) -> tuple[str, ...]:
-    """What the signature is a hash of."""
+@functools.lru_cache(maxsize=256)
+def symptom(failure: Failure) -> Symptom:
     if failure.kind == Kind.TIMEOUT:
-        return failure.kind, failure.phase or ""
+        return Symptom(failure.kind, context=(failure.phase or "",))
     if failure.kind == Kind.OUT_OF_MEMORY:  # Which allocation fails is chance.
-        return failure.kind, "device" if _DEVICE_MEMORY.search(failure.message) else "host"
-    if failure.kind == Kind.SIGNAL:
-        return failure.kind, failure.signal or "", *_telling_frames(failure)
-    file = failure.compiler_location.file if failure.compiler_location else ""
-    context = failure.operation or (failure.pass_ if _INFRASTRUCTURE.search(file) else None)
-    return failure.kind, normalise(failure.message), PurePosixPath(file).name, context or ""
+        where = "kernel" if _KERNEL_MEMORY.search(failure.message[:300]) else None
+        return Symptom(
+            failure.kind, context=(where or ("device" if _DEVICE_MEMORY.search(failure.message) else "host"),)
+        )
+    if failure.kind == Kind.SIGNAL and not _HEAP.search(
+        failure.message
+    ):  # Who meets a damaged heap is chance.
+        return Symptom(failure.signal or failure.kind, context=_top_of_stack(failure))
+    words = normalise(failure.message)
+    if " " not in words and failure.python_stack:  # An exception without a message.
+        return Symptom(words, context=(failure.python_stack[0].function or "",))
+    is_check = _CHECK.match(failure.message) or "UNREACHABLE" in failure.message
+    path = failure.compiler_location.file.replace("\\", "/") if failure.compiler_location and is_check else ""
+    context = failure.operation or _caller(path, failure)
+    return Symptom(words, _stem(path), (context,) if context else ())
 
 
+@functools.lru_cache(maxsize=256)
 def normalise(message: str) -> str:
-    text = message.strip().partition("\n")[0][:1000]
+    text = _EXCEPTION.sub("", message.strip().partition("\n")[0][:1000])
     for pattern, replacement in _INCIDENTAL:
         text = pattern.sub(replacement, text)
-    return text.strip(" .:")
+    return " ".join(text.split())
 
 
-def _telling_frames(failure: Failure) -> list[str]:
+def _stem(path: str) -> str:
+    return path.rpartition("/")[2].partition(".")[0]
+
+
+def _caller(path: str, failure: Failure) -> str | None:
+    """Who called the shared code whose check failed. Functions keep their names longer than passes do."""
+    if _stem(path) not in _SHARED_FILES and not _SHARED_FOLDER.search(path):
+        return None
+    names = [name for name in map(function_of, failure.frames[:40]) if name]
+    if not path.endswith(".h") and any(
+        map(_SHARED_FUNCTION.match, names[:4])
+    ):  # Past the file's own helpers.
+        names = list(itertools.dropwhile(lambda name: not _SHARED_FUNCTION.match(name), names))
+    own = next((name for name in names if not _SHARED_FUNCTION.match(name)), None)
+    return "::".join(own.split("::")[-2:]) if own else None
+
+
+def _top_of_stack(failure: Failure) -> tuple[str, ...]:
     names = [name for name in map(function_of, failure.frames) if name]
+    recursing = sorted(name for name, count in Counter(names[:64]).items() if count > 3)
     if STACK_OVERFLOW in failure.message:  # Where the stack runs out is chance; what recursed is not.
-        return [STACK_OVERFLOW, *sorted(name for name, count in Counter(names).items() if count > 3)[:1]]
-    return names[:_TOP_FRAMES]
+        return STACK_OVERFLOW, *recursing[:1]
+    if names:
+        return tuple(name for name, _ in itertools.groupby(names))[:_TOP_FRAMES]
+    # Without native frames, only the Python function that was running tells two deaths apart.
+    return tuple(each.function or "" for each in failure.python_stack[:1])

@@ -16,14 +16,16 @@ def _assertion(match: re.Match[str]) -> Clue:
         role=Role.FATAL,
         kind=Kind.ASSERTION,
         message=f"Assertion `{match['condition']}' failed.",
-        compiler_location=Location(match["file"], int(match["line"]), frames.function_of(match["function"])),
+        compiler_location=Location(
+            match["file"], int(match["line"]), frames.function_of(match["function"] or "")
+        ),
         signal="SIGABRT",
     )
 
 
 @rule(
-    r"(?<!\S)(?P<file>[^\s:]+):(?P<line>\d+): (?P<function>.*?): Assertion [`'](?P<condition>.*)' failed",
-    ": Assertion ",
+    r"(?<!\S)(?P<file>[^\s:]+):(?P<line>\d+): ?(?:(?P<function>.{0,3000}?): ?)?Assertion ?[`']?(?P<condition>.*?)[`']? ?failed(?:\.|$)",
+    *(": Assertion", ":Assertion"),
 )
 def glibc_assertion(match: re.Match[str], following: Sequence[str]) -> Clue:
     return _assertion(match)
@@ -38,9 +40,19 @@ def macos_assertion(match: re.Match[str], following: Sequence[str]) -> Clue:
 
 
 @rule(
-    r"terminate called after throwing an instance of '(?P<type>.+)'"
+    r"Assertion failed: (?P<condition>[^(].*?)(?:, file | \()(?P<file>\S+?)(?:, line |: (?P<function>\S+): )(?P<line>\d+)",
+    "Assertion failed: ",
+)
+def other_assertion(match: re.Match[str], following: Sequence[str]) -> Clue:
+    """As Windows and musl word it."""
+    return _assertion(match)
+
+
+@rule(
+    r"terminate called after throwing an instance of '(?P<type>[^']+)'"
     r"|terminating (?:due to|with) uncaught exception of type (?P<apple>[\w:]+)(?:: (?P<what>.*))?",
-    "terminat",
+    *("terminate called after", "uncaught exception of"),
+    starts=(r"what\(\): ",),
 )
 def uncaught_cxx_exception(match: re.Match[str], following: Sequence[str]) -> Clue:
     name = frames.demangle(match["type"] or match["apple"])
@@ -53,12 +65,16 @@ def uncaught_cxx_exception(match: re.Match[str], following: Sequence[str]) -> Cl
 
 
 @rule(
-    r"(?:^|: )((?:malloc|free|realloc|munmap_chunk|malloc_consolidate)\(\): .+|double free or corruption.*"
-    r"|corrupted (?:size vs\. prev_size|double-linked list).*|\*\*\* stack smashing detected.*)",
-    *("(): ", "corrupt", "stack smashing"),
+    r"(?:^|: |\) )((?:malloc|free|realloc|munmap_chunk|malloc_consolidate)\(\): .+|double free or corruption.*"
+    r"|corrupted (?:size vs\. prev_size|double-linked list).*|\*\*\* stack smashing detected.*"
+    r"|malloc: (?:\*\*\* error for object|Heap corruption|Incorrect checksum).*)",
+    *("alloc(): ", "free(): ", "chunk(): ", "consolidate(): ", "or corruption", "corrupted size"),
+    *("corrupted double", "stack smashing", " malloc: "),
 )
 def damaged_heap(match: re.Match[str], following: Sequence[str]) -> Clue:
-    return Clue(role=Role.FATAL, kind=Kind.SIGNAL, message=match[1], signal="SIGABRT")
+    return Clue(
+        role=Role.FATAL, kind=Kind.SIGNAL, message=re.sub(r": 0x\w+ \*\*\*$", "", match[1]), signal="SIGABRT"
+    )
 
 
-RULES = (glibc_assertion, macos_assertion, uncaught_cxx_exception, damaged_heap)
+RULES = (glibc_assertion, macos_assertion, other_assertion, uncaught_cxx_exception, damaged_heap)

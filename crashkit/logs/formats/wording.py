@@ -11,7 +11,18 @@ _WORDING = [
     for kind, pattern in (
         (
             Kind.OUT_OF_MEMORY,
-            r"out of memory|bad_alloc|cannot allocate memory|failed to allocate|allocation failed",
+            r"out.of.(gpu )?memory|bad_alloc|cannot allocate memory|failed to allocate|allocation failed"
+            r"|RESOURCE_EXHAUSTED|STATUS_ALLOC_FAILED|shared memory (size limit|requested) exceed"
+            r"|out of resource: shared memory",
+        ),
+        (
+            Kind.ENVIRONMENT,
+            r"driver version is insufficient|no kernel image is available|library initialization failed"
+            r"|CUDA_ERROR_(\w*DRIVER\w*|NO_DEVICE|NO_BINARY_FOR_GPU|UNSUPPORTED_PTX_VERSION|COMPAT_NOT_SUPPORTED)"
+            r"|(libdevice|ptxas|nvlink)\S* (was )?not found|(n't|not) find (a suitable version of )?(ptxas|libdevice)"
+            r"|compiled with an unsupported toolchain|PJRT (plugin )?(C )?API version|hipErrorNoBinaryForGpu"
+            r"|TPU is already in use|requires a newer (version of )?libtpu|Unsupported \.version|ptxas too old"
+            r"|Failed to deserialize the Mosaic module|cannot open shared object file|Unable to load cu[A-Z]",
         ),
         (Kind.VERIFIER, r"verifier|verification failed|failed to verify|broken (module|function) found"),
         (

@@ -1,0 +1,87 @@
+"""Picks out the parts of a large log that are worth repairing and reading.
+
+A part is worth it if it has an anchor on a line that has not come up many times before, numbers apart. Its
+neighbours come with it, and so does the end of the log.
+"""
+
+from __future__ import annotations
+
+import re
+from collections import Counter, deque
+from collections.abc import Iterable, Iterator
+
+from crashkit.logs.anchors import Anchors, folded
+
+CHUNK = 1 << 16
+GAP = "\n" * 2_500
+"""Stands for what was left out. It is longer than the reach of a clue."""
+
+_EXCERPT = 16 * CHUNK
+_REPEATS = 8
+_REMEMBERED = 100_000
+_CONTEXT = 160
+_ESCAPE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]{0,2000}(?:\x07|\x1b\\)|\([B0])")
+
+
+def excerpts(blocks: Iterable[str], anchors: Anchors) -> Iterator[str]:
+    """Each has about a megabyte at most, and no terminal escapes. A small log is one excerpt."""
+    seen: Counter[int] = Counter()
+    kept: list[str] = []
+    skipped: deque[str] = deque(maxlen=2)
+    owed, left_out = 2, False
+    for chunk in _chunks(blocks):
+        if _has_news(chunk, anchors, seen):
+            if left_out:
+                yield "".join(kept) + GAP
+                kept = []
+            kept += [*skipped, chunk]
+            skipped.clear()
+            owed, left_out = 1, False
+        elif owed:
+            kept.append(chunk)
+            owed -= 1
+        else:
+            left_out |= len(skipped) == skipped.maxlen
+            skipped.append(chunk)
+        if len(kept) * CHUNK >= _EXCERPT:
+            yield "".join(kept)
+            kept = []
+    if left_out:
+        yield "".join(kept) + GAP
+        kept = []
+    yield "".join([*kept, *skipped])
+
+
+def _chunks(blocks: Iterable[str]) -> Iterator[str]:
+    """Whole lines, unless one is longer than a chunk."""
+    rest = ""
+    for block in blocks:
+        text, start = rest + block, 0
+        while len(text) - start > CHUNK:
+            end = text.rfind("\n", start + CHUNK // 2, start + CHUNK) + 1 or start + CHUNK
+            yield _plain(text[start:end])
+            start = end
+        rest = text[start:]
+    yield _plain(rest)
+
+
+def _plain(text: str) -> str:
+    return _ESCAPE.sub("", text) if "\x1b" in text else text
+
+
+def _has_news(chunk: str, anchors: Anchors, seen: Counter[int]) -> bool:
+    data = folded(chunk)
+    if not anchors.occur_in(
+        data.replace(b"\n", b"")
+    ):  # Without the line breaks, which may have cut an anchor.
+        return False
+    distinct = b"\n".join(set(data.replace(b"\r", b"\n").split(b"\n")))
+    keys = set()
+    for position, _ in anchors.hits(distinct):
+        before = distinct[max(0, position - _CONTEXT // 8) : position].rpartition(b"\n")[2]
+        after = distinct[position : position + _CONTEXT].partition(b"\n")[0]
+        keys.add(hash((before + after).translate(None, b"0 ")))
+    if len(seen) > _REMEMBERED:
+        seen.clear()
+    seen.update(keys)
+    return not keys or any(seen[key] <= _REPEATS for key in keys)
