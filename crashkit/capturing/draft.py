@@ -27,9 +27,12 @@ MARKER = "capture.json"
 JOURNAL = "journal"
 PYTEST_GUARD = "conftest.py"
 
+GIVEN_LOG = "given.log"
+"""The log that a bundle was read from."""
+
 _RESERVE = ".reserve"
 _RESERVE_SIZE = 1 << 20
-_OWN_NAMES = {MARKER, JOURNAL, PYTEST_GUARD, _RESERVE, "__pycache__", *LOG_NAMES, *bundle.CONTENTS}
+_OWN_NAMES = {MARKER, JOURNAL, PYTEST_GUARD, GIVEN_LOG, _RESERVE, "__pycache__", *LOG_NAMES, *bundle.CONTENTS}
 
 
 class Start(msgspec.Struct, frozen=True):
@@ -133,7 +136,7 @@ class Draft:
 
     def discard(self) -> None:
         """Remove what the capture made, and nothing that the program has put beside it."""
-        for name in (JOURNAL, _RESERVE, *LOG_NAMES, MARKER):
+        for name in (JOURNAL, _RESERVE, GIVEN_LOG, *LOG_NAMES, MARKER):
             shutil.rmtree(self.path / name, ignore_errors=True)
             with contextlib.suppress(OSError):
                 (self.path / name).unlink()

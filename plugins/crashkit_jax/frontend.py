@@ -2,20 +2,52 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from crashkit import Frontend, ModuleReplay, NoReplay, Phase, ReplayRequest
+import msgspec
+
+from crashkit import Failure, Frontend, ModuleReplay, NoReplay, Phase, ReplayRequest
 from crashkit.crash import Environment
+from crashkit.logs.frames import function_of
 from crashkit_jax import accelerators, replay
 
 if TYPE_CHECKING:
     from importlib.metadata import Distribution
 
+    from crashkit.dump_reader import Dump
+
 _COMPILING = re.compile(r"Compile|HloPass|XlaBuilder|ConvertToHlo|MlirToXla|IrEmitter|llvm::|mlir::")
 _RUNNING = re.compile(r"Thunk|Execut|PjRt\w*Buffer|PyArray|PyHostValue|\bynn|xnn_|dnnl::|Eigen::Tensor")
+_PYTHON_PHASES = {
+    Phase.COMPILE: ("backend_compile", "backend_compile_and_load", "compile_or_get_cached"),
+    Phase.LOWER: ("lower_jaxpr_to_module", "lower_jaxpr_to_fun", "jaxpr_subcomp"),
+    Phase.TRACE: ("trace_to_jaxpr_dynamic", "trace_to_jaxpr"),
+    Phase.RUN: ("block_until_ready", "_value", "execute_sharded", "_execute_compiled"),
+}
+_PASS_NAMES = {
+    "AlgebraicSimplifier": "algsimp",
+    "HloConstantFolding": "constant_folding",
+    "SpmdPartitioner": "spmd-partitioning",
+    "ShardingPropagation": "sharding-propagation",
+    "LayoutAssignment": "layout-assignment",
+    "HloCSE": "cse",
+    "HloDCE": "dce",
+}
+"""As `--xla_disable_hlo_passes` takes them. Any other pass goes by the name of its class."""
+
+
+def _pass_in(frames: Sequence[str]) -> str | None:
+    """The class whose `Run` the pass pipeline called."""
+    names = [function_of(frame) or "" for frame in frames]
+    for callee, caller in itertools.pairwise(names):
+        found = re.search(r"\b(?!HloPass)(\w+)::Run(?:Impl)?$", callee)
+        if found and caller.startswith("xla::HloPass"):
+            return _PASS_NAMES.get(found[1], found[1])
+    return None
 
 
 class Jax(Frontend):
@@ -36,6 +68,19 @@ class Jax(Frontend):
             if _COMPILING.search(name):
                 return Phase.COMPILE
         return Phase.RUN if any(map(_RUNNING.search, frames)) else None
+
+    def refine(self, failure: Failure, text: str, files: Mapping[str, Path]) -> Failure:
+        """The stacks show the pass, and the phase where no probe has told it."""
+        inside = (each.function for each in failure.python_stack if re.search(r"\bjax[/\\]", each.file))
+        phases = (phase for name in inside for phase, names in _PYTHON_PHASES.items() if name in names)
+        return msgspec.structs.replace(
+            failure, phase=failure.phase or next(phases, None), pass_=failure.pass_ or _pass_in(failure.frames)
+        )
+
+    def read_dump(self, folder: Path) -> Dump | None:
+        from crashkit_jax import dumps
+
+        return dumps.read(folder)
 
     def plan_replay(self, request: ReplayRequest) -> ModuleReplay | NoReplay:
         return replay.plan(request)

@@ -1,4 +1,4 @@
-"""Plans the replay of a StableHLO module."""
+"""Plans the replay of a module: StableHLO from a capture, or HLO from a dump."""
 
 from __future__ import annotations
 
@@ -23,12 +23,17 @@ class Target(msgspec.Struct, frozen=True):
     platform: str
     devices: tuple[int, ...]
     host_callbacks: bool = False
+    replicas: int = 1
+    """With the devices and `flags`, it stands in for the compile options of a module from a dump."""
+    flags: tuple[str, ...] = ()
 
 
 def plan(request: ReplayRequest) -> ModuleReplay | NoReplay:
     bundle = request.bundle
     described, options = bundle.ir("target"), bundle.ir("options")
-    if described is None or options is None:
+    module = bundle.crash.ir_with_role("input")
+    is_from_dump = module is not None and module.format in ("hlo", "hlo-proto")
+    if described is None or (options is None and not is_from_dump):
         return NoReplay("the module has no compile options with it")
     try:
         target = msgspec.convert(json.loads(described.read_bytes()), Target)
@@ -42,7 +47,10 @@ def plan(request: ReplayRequest) -> ModuleReplay | NoReplay:
     if not target.devices or not 0 <= min(target.devices) <= max(target.devices) < _MAX_DEVICES:
         return NoReplay("the module was compiled for devices of several processes")
 
-    recorded = bundle.crash.environment.variables.get("XLA_FLAGS", "").split()
+    if not 0 < target.replicas <= len(target.devices):
+        return NoReplay("the module has more replicas than devices")
+
+    recorded = [*bundle.crash.environment.variables.get("XLA_FLAGS", "").split(), *target.flags]
     flags = [
         *filter(_PLAIN_FLAG.fullmatch, recorded),
         f"--xla_force_host_platform_device_count={max(target.devices) + 1}",
@@ -51,7 +59,7 @@ def plan(request: ReplayRequest) -> ModuleReplay | NoReplay:
         **msgspec.to_builtins(target),
         "unit": bundle.crash.unit,
         "module": str(request.module),
-        "options": str(options),
+        "options": options and str(options),
         "execute": execute,
         "same_release": request.is_same_compiler,
         "dump": request.dump and str(request.dump),

@@ -30,7 +30,9 @@ _PATH_OPTION = re.compile(r"dump|_dir$|_to$|_from$|_path$|_file")
 def main(job: dict[str, Any]) -> None:
     with open(job["module"], "rb") as file:
         text = file.read()
-    parameters = _parameter_types(text)
+    if job["module"].endswith((".hlo", ".hlo.pb")):
+        text = _from_hlo(text, is_proto=job["module"].endswith(".pb"))
+    parameters = _parameter_types(text) if job["options"] or job["execute"] else []
     options = _options(job)
     jax.config.update("jax_enable_x64", True)  # So that 64-bit inputs stay so.
     by_id = {device.id: device for device in jax.devices(job["platform"])}
@@ -44,6 +46,13 @@ def main(job: dict[str, Any]) -> None:
         inputs = _inputs(parameters, executable, devices)
         with current().activity("jax", "run", job["unit"]):
             jax.block_until_ready(executable.execute_sharded(inputs).disassemble_into_single_device_arrays())
+
+
+def _from_hlo(module: bytes, *, is_proto: bool) -> bytes:
+    try:
+        return versions.hlo_to_mlir(module if is_proto else versions.parse_hlo(module.decode())).encode()
+    except (RuntimeError, ValueError) as error:
+        sys.exit(f"cannot replay: this release does not read the HLO: {' '.join(str(error).split())[:300]}")
 
 
 def _parameter_types(text: bytes) -> list[tuple[tuple[int, ...], Any] | None]:
@@ -68,14 +77,25 @@ def _parameter_types(text: bytes) -> list[tuple[tuple[int, ...], Any] | None]:
         return [each and (tuple(each.shape), dtypes[str(each.element_type)]) for each in tensors]
 
 
-def _options(job: dict[str, Any]) -> Any:
+def _recorded_options(job: dict[str, Any]) -> Any:
+    if not job["options"]:  # A dump has none, and tells only of the devices.
+        from jax._src import compiler
+
+        assignment = np.array(job["devices"]).reshape(job["replicas"], -1)
+        return compiler.get_compile_options(*assignment.shape, device_assignment=assignment)
     with open(job["options"], "rb") as file:
         try:
             options = xla_client.CompileOptions.ParseFromString(file.read())
         except (RuntimeError, ValueError) as error:
             sys.exit(f"cannot replay: the compile options do not parse: {error}")
-    if not job["same_release"]:
-        options = versions.carry_over(options, xla_client.CompileOptions())
+    return options if job["same_release"] else versions.carry_over(options, xla_client.CompileOptions())
+
+
+def _options(job: dict[str, Any]) -> Any:
+    options = _recorded_options(job)
+    if not job["options"]:
+        with open(job["module"], "rb") as file:
+            versions.choose_partitioner(options, is_shardy=b"xla.sdy." in file.read())
     # The options froze the program's XLA_FLAGS. No path in them is ours to write to or to run tools from.
     options.env_option_overrides = [
         each for each in options.env_option_overrides if not _PATH_OPTION.search(each[0])

@@ -56,3 +56,24 @@ def sharding_of(devices: list[Any], proto: Any) -> Any:
     from jax._src import sharding_impls
 
     return sharding_impls.GSPMDSharding(devices, proto)
+
+
+def parse_hlo(text: str) -> bytes:
+    """HLO text as a serialised module. The parser invents the values of elided constants."""
+    from jax._src.lib import xla_client
+
+    parse = getattr(xla_client._xla, "hlo_module_from_text", None) or xla_client.hlo.hlo_module_from_text
+    return bytes(parse(text).as_serialized_hlo_module_proto())
+
+
+def hlo_to_mlir(module: bytes) -> str:
+    from jax._src.lib import xla_client
+
+    return str(xla_client._xla.mlir.xla_computation_to_mlir_module(xla_client.XlaComputation(module)))
+
+
+def choose_partitioner(options: Any, *, is_shardy: bool) -> None:
+    build = options.executable_build_options
+    build.use_spmd_partitioning = options.num_partitions > 1
+    if hasattr(build, "use_shardy_partitioner"):
+        build.use_shardy_partitioner = is_shardy
