@@ -95,7 +95,7 @@ def _settle(
     target = None
     for suspect in dump.suspects if check else ():
         bundle = _describe(draft, frontend, suspect, log)
-        target = target or _target(bundle, frontend, python)
+        target = target or _target(bundle, python)
         if target is None:
             why = f"no interpreter here has {frontend.module}; give one with --python"
             break
@@ -142,7 +142,7 @@ def _describe(draft: Draft, frontend: Frontend, suspect: DumpedModule, log: Give
     )
 
 
-def _target(bundle: Bundle, frontend: Frontend, python: str | None) -> Target | None:
+def _target(bundle: Bundle, python: str | None) -> Target | None:
     if python:
         return targets.given(bundle, python)
     for interpreter in interpreters.active():

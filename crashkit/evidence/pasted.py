@@ -83,7 +83,10 @@ def _from_parent(failure: Failure) -> Failure:
 
 
 def _frontend_of(failure: Failure, reading: Reading) -> Frontend | None:
-    near = {*reading.traces_near.get(failure, ()), *filter(None, [failure.frontend])}
+    near = reading.traces_near.get(failure, set())
+    if own := plugins.find_frontend(failure.frontend):
+        above = (each for each in plugins.frontends() if own.name in each.builds_on and each.name in near)
+        return next(above, own)
     return plugins.outermost(sorted(near)) or plugins.outermost(sorted(reading.traces))
 
 

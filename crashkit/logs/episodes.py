@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import re
 from dataclasses import dataclass, field
 from typing import Any
@@ -38,6 +39,8 @@ class Episode:
     root: Clue | None = None
     cause: Clue | None = None
     """The root of the exceptions that the current one wraps."""
+    logged: Episode | None = None
+    """An error that was printed just before this exception, and may be what it is about."""
     last_line: int = 0
     is_raised: bool = False
     """It has got as far as an exception. Another one is another failure, unless the two are chained."""
@@ -64,8 +67,7 @@ class Episode:
         if self.closed:
             return False
         if clue.opens or (_HEADLINE.match(line.text) and not (is_wrapper and distance <= 2)):
-            is_reported = self.is_raised or self._first("signal") or root.role == Role.FATAL
-            return not is_reported and distance < _NEAR
+            return False
         if normalise(root.message or "") == normalise(clue.message or ""):
             return True
         if is_wrapper and distance <= 2 and (root.message or "").endswith(":"):  # Its message goes on below.
@@ -74,9 +76,30 @@ class Episode:
             return root.kind != Kind.PROGRAM_ERROR and (
                 root.signal == clue.signal or not clue.signal or (not root.signal and clue.role == Role.FATAL)
             )
-        if root.role == Role.FATAL or clue.role == Role.FATAL:
+        if Role.FATAL in (root.role, clue.role) or clue.signal not in (None, "SIGABRT"):
             return False
-        return (name in self.rules or distance <= 20) and not (self.is_raised and clue.signal)
+        return name in self.rules or (distance <= 20 and not self.is_raised)
+
+    def followed_by(self, line: Line) -> tuple[list[Episode], Episode]:
+        """The episodes that end before a line that this one does not admit, and the one that it begins."""
+        *ended, last = self.finish()
+        is_logged = last.root is not None and last.root.role == Role.ERROR and not (last.is_raised or last.closed)
+        is_exception = any(clue.opens for _, clue in line.clues) or _HEADLINE.match(line.text)
+        if is_logged and is_exception and line.number - last.last_line < _NEAR:
+            return ended, Episode(logged=last)
+        return [*ended, last], Episode()
+
+    def finish(self) -> list[Episode]:
+        """An exception that repeats the error before it, or says only that something failed, is one with it."""
+        logged, root = self.logged, self._root()
+        if logged is None or logged.root is None:
+            return [self]
+        if root is not None and normalise(root.message or "") != normalise(logged.root.message or ""):
+            is_vague = root.role == Role.FALLBACK and not root.operation and not root.signal
+            if not is_vague or root.kind not in (Kind.INTERNAL_ERROR, logged.root.kind):
+                return [logged, dataclasses.replace(self, logged=None)]
+        clues, traces = [*logged.clues, *self.clues], logged.traces | self.traces
+        return [Episode(clues, traces=traces, root=logged.root, last_line=self.last_line, closed=True)]
 
     def add(self, line: Line) -> None:
         is_same_line = line.number <= self.last_line
@@ -148,7 +171,7 @@ class Episode:
 
     def _died_of(self, signal: str | None) -> bool:
         known = self._first("signal")
-        return known == signal if known else self.root is not None and self.root.role == Role.FATAL
+        return known == signal if known else bool(self.root and self.root.role == Role.FATAL and not self.closed)
 
     def _may_own_stack(self, rule: str) -> bool:
         return bool(self._first("signal")) and (

@@ -18,6 +18,7 @@ GAP = "\n" * 2_500
 
 _EXCERPT = 16 * CHUNK
 _REPEATS = 8
+_CHUNKS_OF_A_LINE = 4
 _REMEMBERED = 100_000
 _CONTEXT = 160
 _ESCAPE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]{0,2000}(?:\x07|\x1b\\)|\([B0])")
@@ -28,9 +29,11 @@ def excerpts(blocks: Iterable[str], anchors: Anchors) -> Iterator[str]:
     seen: Counter[int] = Counter()
     kept: list[str] = []
     skipped: deque[str] = deque(maxlen=2)
-    owed, left_out = 2, False
+    owed, left_out, of_this_line = 2, False, 0
     for chunk in _chunks(blocks):
-        if _has_news(chunk, anchors, seen):
+        of_this_line = 0 if "\n" in chunk or "\r" in chunk else of_this_line
+        if of_this_line < _CHUNKS_OF_A_LINE and _has_news(chunk, anchors, seen):
+            of_this_line += 1
             if left_out:
                 yield "".join(kept) + GAP
                 kept = []

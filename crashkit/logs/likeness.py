@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from crashkit.crash import Failure, Kind
-from crashkit.logs.signature import Symptom, symptom
+from crashkit.logs.signature import Symptom, normalise, symptom
 
 _SHARED_WORDS = 0.75
 _MIN_WORDS = 4
@@ -27,7 +27,7 @@ def is_fragment(part: Failure, whole: Failure) -> bool:
     if part.kind == Kind.SIGNAL and not part.frames and part.signal and part.signal == whole.signal:
         return ours.words == part.signal and (not part.python_stack or not whole.python_stack)
     words, all_words = ours.words.replace(" ", ""), theirs.words.replace(" ", "")
-    is_cut = part.message.endswith("...") and all_words.startswith(words)
+    is_cut = "..." in part.message and all_words.startswith(normalise(part.message.partition("...")[0]).replace(" ", ""))
     return (is_cut or (len(words) > 20 and words in all_words)) and (
         ours.file in ("", theirs.file) and ours.context in ((), theirs.context)
     )

@@ -20,6 +20,8 @@ MAX_FAILURES = 50
 
 _MAX_VERSIONS = 200
 _TRACE_REACH = 100
+_FOOTER = 2
+"""Lines after an exception in which a framework may sign it."""
 
 
 @dataclass
@@ -47,19 +49,22 @@ def read_log(blocks: Iterable[str], rules: Sequence[LogRule], *, pasted: bool = 
         telling = Line(line.number, line.text, [each for each in line.clues if _is_about_failure(each[1])])
         if telling.clues:
             if not episode.admits(telling):
-                _keep(reading, episode)
-                episode = Episode()
+                ended, episode = episode.followed_by(telling)
+                for each in ended:
+                    _keep(reading, each)
             episode.add(telling)
-            episode.traces.update(name for name, seen in loose.items() if line.number - seen < _TRACE_REACH)
+            if not any(clue.frontend for _, clue in telling.clues):
+                episode.traces.update(name for name, at in loose.items() if line.number - at < _TRACE_REACH)
             loose.clear()
         for _, clue in line.clues:
             _note(reading, clue)
             if clue.role == Role.CONTEXT and clue.frontend:
-                if line.number <= episode.last_line:
+                if episode.clues and line.number <= episode.last_line + _FOOTER:
                     episode.traces.add(clue.frontend)
                 else:
                     loose[clue.frontend] = line.number
-    _keep(reading, episode)
+    for each in episode.finish():
+        _keep(reading, each)
     return reading
 
 

@@ -124,7 +124,6 @@ def signature_of(failure: Failure) -> str:
     return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]
 
 
-@functools.lru_cache(maxsize=256)
 def symptom(failure: Failure) -> Symptom:
     if failure.kind == Kind.TIMEOUT:
         return Symptom(failure.kind, context=(failure.phase or "",))
@@ -138,6 +137,8 @@ def symptom(failure: Failure) -> Symptom:
     ):  # Who meets a damaged heap is chance.
         return Symptom(failure.signal or failure.kind, context=_top_of_stack(failure))
     words = normalise(failure.message)
+    if not failure.recognised and failure.unit:  # Too little is known to take two modules for one bug.
+        return Symptom(words, context=(failure.unit,))
     if " " not in words and failure.python_stack:  # An exception without a message.
         return Symptom(words, context=(failure.python_stack[0].function or "",))
     is_check = _CHECK.match(failure.message) or "UNREACHABLE" in failure.message

@@ -51,7 +51,7 @@ def failed_parse(match: re.Match[str], following: Sequence[str]) -> Clue:
     return Clue(role=Role.DETAIL, frontend="catalyst", closes=True)
 
 
-@rule(r"While processing '(.+?)' pass", "While processing '")
+@rule(r"While processing '([^']+)' pass", "While processing '")
 def failed_pass(match: re.Match[str], following: Sequence[str]) -> Clue:
     return Clue(role=Role.DETAIL, frontend="catalyst", pass_=match[1].rpartition("::")[2], closes=True)
 
@@ -87,7 +87,7 @@ def linker_failure(match: re.Match[str], following: Sequence[str]) -> Clue:
 
 
 @rule(
-    r"\[(?P<file>[^\]]+?)(?::|\]\[Line:)(?P<line>\d+)\]\[(?:Function|Method):(?P<function>[^\]]+)\]:? ?"
+    r"\[(?P<file>[^\[\]]{1,500}?)(?::|\]\[Line:)(?P<line>\d+)\]\[(?:Function|Method):(?P<function>[^\]]+)\]:? ?"
     r"Error in (?:Catalyst Runtime|PennyLane Lightning): (?P<text>.*)",
     *("Error in Catalyst Runtime", "Error in PennyLane Lightning"),
 )

@@ -20,6 +20,7 @@ _FIRST_STAGE = re.compile(r"(?:(?P<unit>.+?)(?:\.cl_\d+)?\.)?before_optimization
 _GENERATED_CODE = re.compile(r"ir-with-opt|\.ptx$|\.o$|obj-file|thunk_sequence|\.hsaco$")
 _SHARED_FILES = ("tpu_comp_env.txt", "flagfile", "target_arguments.txt", "gpu_target_config.pbtxt")
 _OPTION = re.compile(r'^(xla_\w+): "?([\w,-]+)"?$', re.MULTILINE)
+_PROPAGATION = re.compile(r"allow_spmd_sharding_propagation_to_(output|parameters)=\{([a-z,]+)\}")
 _NOT_FLAGS = re.compile(r"xla_(dump|detailed_logging|enable_dumping)")
 _MAX_DEVICES = 1 << 16
 _WHY_ABSENT = (
@@ -99,6 +100,9 @@ def _suspect(module: _Module, *, is_unfinished: bool) -> DumpedModule:
         "devices": list(range(min(replicas * partitions, _MAX_DEVICES))),
         "replicas": replicas,
         "flags": _flags(files),
+        "propagation": {
+            name: [each == "true" for each in values.split(",")] for name, values in _PROPAGATION.findall(header)
+        },
     }
     ir[IRFile("target.json", "json", "target")] = json.dumps(target).encode()
     named = re.match(r"HloModule ([\w.-]+)", header)

@@ -32,7 +32,7 @@ _MOSAIC_PASS = re.compile(r"TPU kernel: ([a-z]+(?:-[a-z]+)+): ")
 _MOSAIC_OPERATION = re.compile(r'operation involved:[^"]{0,200}"(\w+\.[\w.]+)"')
 _HLO_VERIFIER = re.compile(r"during context \[[^\]]*\]: ?|(?=Expected instruction to have shape equal to)")
 _PART_OF_MESSAGE = re.compile(
-    r"[\s%<}^]|$|loc\(|error|note|at location|The MLIR op|Failed after|Suspected|Please report|ptxas|, for instr"
+    r"[\s%<}^]|$|loc\(|error|note|at location|The MLIR op|Failed after|Suspected|Please report|ptxas.*(; |aborted)|, for instr"
 )
 _END_OF_MESSAGE = ("-----", "For simplicity, JAX", "Traceback (", "The above exception", "During handling")
 _MESSAGE_LINES = 200
@@ -145,7 +145,8 @@ def pallas_lowering(match: re.Match[str], following: Sequence[str]) -> Clue:
 
 @rule(r"Suspected Python Code Location:", "Suspected Python")
 def suspected_location(match: re.Match[str], following: Sequence[str]) -> Clue:
-    return Clue(role=Role.DETAIL, frontend="jax", user_location=_user_location("\n".join(following[:24])))
+    text = "\n".join([match.string[match.end() :], *following[:24]])
+    return Clue(role=Role.DETAIL, frontend="jax", user_location=_user_location(text))
 
 
 @rule(r"Cannot lower jaxpr with verifier errors[:.]?", "Cannot lower jaxpr")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import re
 from pathlib import Path
+from typing import Literal
 
 import msgspec
 
@@ -24,8 +25,9 @@ class Target(msgspec.Struct, frozen=True):
     devices: tuple[int, ...]
     host_callbacks: bool = False
     replicas: int = 1
-    """With the devices and `flags`, it stands in for the compile options of a module from a dump."""
+    """This and the fields below stand in for the compile options of a module from a dump."""
     flags: tuple[str, ...] = ()
+    propagation: dict[Literal["output", "parameters"], tuple[bool, ...]] = {}
 
 
 def plan(request: ReplayRequest) -> ModuleReplay | NoReplay:
@@ -46,7 +48,6 @@ def plan(request: ReplayRequest) -> ModuleReplay | NoReplay:
         return NoReplay("the module calls back into the program")
     if not target.devices or not 0 <= min(target.devices) <= max(target.devices) < _MAX_DEVICES:
         return NoReplay("the module was compiled for devices of several processes")
-
     if not 0 < target.replicas <= len(target.devices):
         return NoReplay("the module has more replicas than devices")
 

@@ -42,7 +42,7 @@ def _stack(lines: Sequence[str]) -> tuple[list[str], int]:
 
 
 @rule(
-    r"(?:F\d{4} [\d:. ]+|: F )(?P<file>[\w./\\+-]+\.(?:cc|h|cpp|cu|inc)):(?P<line>\d+)\] ?(?P<text>.*)",
+    r"(?:F\d{4} [\d:. ]{8,50}|: F )(?P<file>[\w./\\+-]{1,300}\.(?:cc|h|cpp|cu|inc)):(?P<line>\d+)\] ?(?P<text>.*)",
     *("F0000 ", ": F "),
     starts=(r"[IWEF]\d{4} \d\d:\d\d:\d+\.\d", r"20\d\d-\d\d-\d\d \d\d:\d\d:\d\d\.\d+: [IWEF] "),
 )

@@ -10,49 +10,51 @@ from crashkit.logs import frames
 from crashkit.logs.formats.wording import kind_by_wording
 from crashkit.logs.rules import Clue, Role, rule
 
+_PLACE = re.compile(r"(?<!\S)(?P<file>[^\s:]{1,500}):(?P<line>\d+): ?(?P<function>.*)")
 
-def _assertion(match: re.Match[str]) -> Clue:
+
+def _assertion(condition: str, place: re.Match[str] | None) -> Clue:
     return Clue(
         role=Role.FATAL,
         kind=Kind.ASSERTION,
-        message=f"Assertion `{match['condition']}' failed.",
-        compiler_location=Location(
-            match["file"], int(match["line"]), frames.function_of(match["function"] or "")
-        ),
+        message=f"Assertion `{condition}' failed.",
+        compiler_location=place
+        and Location(place["file"], int(place["line"]), frames.function_of(place["function"] or "")),
         signal="SIGABRT",
     )
 
 
-@rule(
-    r"(?<!\S)(?P<file>[^\s:]+):(?P<line>\d+): ?(?:(?P<function>.{0,3000}?): ?)?Assertion ?[`']?(?P<condition>.*?)[`']? ?failed(?:\.|$)",
-    *(": Assertion", ":Assertion"),
-)
-def glibc_assertion(match: re.Match[str], following: Sequence[str]) -> Clue:
-    return _assertion(match)
+@rule(r"Assertion ?[`'](.{1,2000}?)[`'] ?failed|: Assertion (?!failed)(.{1,2000}?) failed\.", "Assertion")
+def glibc_assertion(match: re.Match[str], following: Sequence[str]) -> Clue | None:
+    """Markdown may have eaten the quotes. Without them, only the place shows that it is glibc's."""
+    place = _PLACE.search(match.string[: match.start()].rstrip(": "))
+    return _assertion(match[1] or match[2], place) if place or match[1] else None
 
 
 @rule(
-    r"Assertion failed: \((?P<condition>.*)\), function (?P<function>.+?), file (?P<file>.+?), line (?P<line>\d+)",
+    r"Assertion failed: \((?P<condition>.{1,2000}?)\), ?function (?P<function>[^,]{1,500}), ?"
+    r"file (?P<file>[^,]{1,500}), ?line ?(?P<line>\d+)",
     "Assertion failed: (",
 )
 def macos_assertion(match: re.Match[str], following: Sequence[str]) -> Clue:
-    return _assertion(match)
+    return _assertion(match["condition"], match)
 
 
 @rule(
-    r"Assertion failed: (?P<condition>[^(].*?)(?:, file | \()(?P<file>\S+?)(?:, line |: (?P<function>\S+): )(?P<line>\d+)",
+    r"Assertion failed: (?P<condition>[^(].{0,1000}?)(?:, file | \()(?P<file>\S{1,500}?)"
+    r"(?:, line |: (?P<function>\S{1,500}): )(?P<line>\d+)",
     "Assertion failed: ",
 )
 def other_assertion(match: re.Match[str], following: Sequence[str]) -> Clue:
     """As Windows and musl word it."""
-    return _assertion(match)
+    return _assertion(match["condition"], match)
 
 
 @rule(
     r"terminate called after throwing an instance of '(?P<type>[^']+)'"
     r"|terminating (?:due to|with) uncaught exception of type (?P<apple>[\w:]+)(?:: (?P<what>.*))?",
     *("terminate called after", "uncaught exception of"),
-    starts=(r"what\(\): ",),
+    starts=("terminate called after", r"what\(\): "),
 )
 def uncaught_cxx_exception(match: re.Match[str], following: Sequence[str]) -> Clue:
     name = frames.demangle(match["type"] or match["apple"])

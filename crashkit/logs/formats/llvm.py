@@ -83,6 +83,8 @@ def llvm_stack_dump(match: re.Match[str], following: Sequence[str]) -> Clue:
     for index, line in enumerate(following):
         if frame := _frame(line):
             stack.append(frame)
+        elif stack and any(map(_SYMBOLISED.match, following[index + 1 : index + 5])) and "#" not in line:
+            continue  # The rest of a frame that was wrapped, or another thread's output.
         elif stack or not (index < 4 or re.match(r"\s*\d+\.\s|Stack dump without", line)):
             break
         running = _RUNNING_PASS.search(line) or running

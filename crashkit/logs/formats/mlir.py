@@ -49,7 +49,7 @@ def mlir_error(match: re.Match[str], following: Sequence[str]) -> Clue | None:
         if not is_mlir:
             return None  # A C compiler or a type checker.
     # What follows on a line of its own, where line breaks were lost.
-    message = re.sub(r'\s+"\w+\.[\w.]+"\(.*', "", message)
+    message = re.sub(r'\s"\w+\.[\w.]+"\(.*', "", message[:4000]).rstrip()
     kind = Kind.VERIFIER if _VERIFIER.match(message) else Kind.INTERNAL_ERROR
     said = kind_by_wording(message, kind)
     return Clue(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import re
 
 from crashkit.logs.rules import LogRule
@@ -10,7 +11,7 @@ from crashkit.logs.rules import LogRule
 _USUAL = re.compile(
     r"\s*(?:[\^~]+ *$|[-=_*]{5,}|[│╭╰┌└]|-*> ?\d+ |\[\d+\] |\d+ +\S+ +0x0|ERROR\b|WARNING\b|INFO\b"
     r"|[A-Za-z_][\w.<>]*(?:Error|Exception|Warning)(?::|$)|\S+:\d+:\d+: (?:error|note|warning): )"
-    r"|    +\S|\t|E   |\S+ at \S+(?::\d+| \(unknown line\))"
+    r"|    +\S|\t|E   |> |Stack ?trace:"
 )
 _SHORT = 60
 
@@ -33,9 +34,11 @@ class LineStarts:
             before = text[max(0, position - _SHORT) : position].rpartition("\n")[2]
             if before.strip():
                 # Indentation belongs to the new line, but for the one space that took the break's place.
-                cuts.add(position - max(0, len(before) - len(before.rstrip()) - 1))
+                spaces = len(before) - len(before.rstrip(" \t"))
+                cuts.add(position - (spaces - 1 if spaces > 2 else 0))
         ordered = sorted(cuts)
-        return "\n".join(text[start:end] for start, end in zip(ordered, [*ordered[1:], None], strict=True))
+        pieces = [text[start:end].removesuffix(" ") for start, end in itertools.pairwise(ordered)]
+        return "\n".join([*pieces, text[ordered[-1] :]])
 
 
 @functools.lru_cache(maxsize=8)

@@ -14,7 +14,7 @@ _TYPOGRAPHY = {
     **{"\u2013": "--", "\u2014": "---", "…": "...", "→": "->", "←": "<-"},
 }
 _SHOWN_ESCAPE = re.compile(
-    r"(?:\^\[|␛|\ufffd|\\x1b|\\u001b|\\033|#033)\[[\d;]*[mK]|\[(?:\d{1,3};){0,6}\d{1,2}m(?![\]s/])"
+    r"(?:\x1b|\^\[|␛|\ufffd|\\x1b|\\u001b|\\033|#033)\[[\d;]*[mK]|\[(?:\d{1,3};){0,6}\d{1,2}m(?![\]s/])"
 )
 """Colours whose escape character was lost or spelt out."""
 _ENTITY = re.compile(r"&(?:lt|gt|quot|amp|apos|nbsp|#\d{2,4}|#x[\da-f]{2});")
@@ -34,14 +34,18 @@ _REPORT = re.compile(
 )
 
 
-def without_typography(text: str) -> str:
+def as_typed(text: str) -> str:
+    return _without_typography(_without_markdown(text))
+
+
+def _without_typography(text: str) -> str:
     if not text.isascii():
         for fancy, plain in _TYPOGRAPHY.items():
             text = text.replace(fancy, plain)
     return _SHOWN_ESCAPE.sub("", text) if re.search(r"\[(?:0|00|39|0;0)?m", text) else text
 
 
-def without_markdown(text: str) -> str:
+def _without_markdown(text: str) -> str:
     text = _TAG.sub("\n", text)
     text = _ENTITY.sub(lambda found: html.unescape(found[0]).replace("\u00a0", " "), text)
     if "\\" in text:

@@ -12,6 +12,8 @@ _LOOK_BACK = 3_000
 
 
 def as_tracebacks(lines: list[str]) -> list[str]:
+    if len(lines) < 40 and any(" E   " in line for line in lines):  # Line breaks were lost.
+        lines = [each for line in lines for each in re.split(r" +(?=E   )", line)]
     result: list[str] = []
     floor = position = 0
     for is_marked, group in itertools.groupby(lines, lambda line: line.startswith("E  ") or line == "E"):

@@ -2,51 +2,61 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
+import re
 from collections import Counter
 from collections.abc import Callable
 
 from crashkit.logs.anchors import folded
+from crashkit.logs.repair import prefixes
 from crashkit.logs.repair.line_starts import LineStarts
 
 _WIDTHS = range(40, 321)
-_USUAL_WIDTHS = (80, 100, 120)
+USUAL_WIDTHS = (80, 100, 120)
 _WIDEST_PROSE = 132
 _CANDIDATES = 3
+_ENDS_WITH_PLACE = re.compile(r"(?:\.\w+:\d+|\(unknown line\)|\[inlined\])$")
+
+Continues = Callable[[str, str], bool]
 
 
-def unwrapped(lines: list[str], starts: LineStarts, has_prefix: Callable[[str], bool]) -> list[str]:
+def unwrapped(lines: list[str], starts: LineStarts) -> list[str]:
     """A wrap shows as a stretch in which no line passes some width, and unlike lines run up to it."""
+
+    @functools.cache
+    def is_prefixed() -> bool:
+        return len(list(itertools.islice(filter(prefixes.has_prefix, lines), 3))) > min(2, len(lines) // 4)
 
     def continues(line: str, following: str) -> bool:
         return (
             bool(following)
+            and (folded(line[:6]) != folded(following[:6]) or len(following) < 6)
             and len(set(line[:200])) > 4
             and not line.startswith(("│", "╭", "╰", "====", "____"))
-            and (folded(line[:6]) != folded(following[:6]) or len(following) < 6)
+            and not (following[0] not in "0123456789:) " and _ENDS_WITH_PLACE.search(line[-40:]))
             and not starts.begins(following)
-            and not has_prefix(following)
+            and not (prefixes.has_prefix(following) and is_prefixed())
         )
 
     counts = Counter(map(len, lines))
     widest = max(counts, default=0)
-    edges = [width for width in counts if width in _WIDTHS and (counts[width] > 1 or width == widest)]
+    edges = [width for width in counts if width in _WIDTHS and counts[width] > 1]
     edges.sort(key=lambda width: sum(counts[width + step] for step in (1, 2, 3)) * 2 - counts[width])
-    boxes = [len(line) for line in lines if line.startswith("╰─")][:1]  # rich shows the width of its console.
-    for width in dict.fromkeys([*boxes, *edges[:_CANDIDATES], *([widest] if widest in _WIDTHS else [])]):
+    boxes = [len(line) for line in lines if line.startswith("╰─")][:1]  # rich shows its console's width.
+    for width in dict.fromkeys([*boxes, *([widest] if widest in _WIDTHS else []), *edges[:_CANDIDATES]]):
         joined: list[str] = []
         for fits, group in itertools.groupby(lines, lambda line: len(line) <= width):  # noqa: B023
             stretch = list(group)
-            is_whole = len(stretch) == len(lines)
-            joined += _join(stretch, width, continues, is_whole, width in boxes) if fits else stretch
+            if fits and len(stretch) > 1:
+                stretch = _join(stretch, width, continues, len(stretch) == len(lines), width in boxes)
+            joined += stretch
         if len(joined) < len(lines):
             return joined
     return lines
 
 
-def _join(
-    lines: list[str], width: int, continues: Callable[[str, str], bool], is_whole: bool, is_known: bool
-) -> list[str]:
+def _join(lines: list[str], width: int, continues: Continues, is_whole: bool, is_known: bool) -> list[str]:
     exact, ragged = set(), set()
     between_words = is_known or (is_whole and width <= _WIDEST_PROSE)
     for index, (line, following) in enumerate(itertools.pairwise(lines)):
@@ -57,12 +67,13 @@ def _join(
             ragged.add(index)
 
     def distinct(indexes: set[int]) -> int:
-        return len({folded(lines[index][:24]) for index in indexes})
+        return len({folded(lines[index][:24]) for index in indexes if not lines[index].endswith((".", "!"))})
 
     near = sum(width - 4 <= len(line) < width for line in lines)
-    if is_known or (distinct(ragged) >= 3 and len(ragged) > len(exact) / 2):
+    is_short = len(lines) < 8 * len(exact | ragged) and distinct(exact | ragged) >= 2
+    if is_known or (len(ragged) >= len(exact) / 2 and (distinct(ragged) >= 3 or (ragged and is_short))):
         glue = {index: _between_words(lines[index], lines[index + 1], width) for index in exact | ragged}
-    elif distinct(exact) >= _needed(width, is_whole) and 2 * len(exact) > near:
+    elif distinct(exact) >= _needed(width, is_whole) and len(exact) * (2 if is_whole else 1) > near:
         glue = dict.fromkeys(exact, "")
     else:
         return lines
@@ -71,7 +82,9 @@ def _join(
 
 def _needed(width: int, is_whole: bool) -> int:
     """How many unlike lines must end at the edge before it is taken for more than chance."""
-    return (1 if width in _USUAL_WIDTHS else 2) + (0 if is_whole else 2)
+    if width in USUAL_WIDTHS:
+        return 1 if is_whole else 2
+    return 2 if is_whole else 5
 
 
 def _had_no_room(line: str, following: str, width: int) -> bool:

@@ -78,11 +78,6 @@ def _parameter_types(text: bytes) -> list[tuple[tuple[int, ...], Any] | None]:
 
 
 def _recorded_options(job: dict[str, Any]) -> Any:
-    if not job["options"]:  # A dump has none, and tells only of the devices.
-        from jax._src import compiler
-
-        assignment = np.array(job["devices"]).reshape(job["replicas"], -1)
-        return compiler.get_compile_options(*assignment.shape, device_assignment=assignment)
     with open(job["options"], "rb") as file:
         try:
             options = xla_client.CompileOptions.ParseFromString(file.read())
@@ -91,11 +86,21 @@ def _recorded_options(job: dict[str, Any]) -> Any:
     return options if job["same_release"] else versions.carry_over(options, xla_client.CompileOptions())
 
 
+def _options_of_dump(job: dict[str, Any]) -> Any:
+    """A dump has no options. The module's header tells of those that matter to the partitioner."""
+    from jax._src import compiler
+
+    assignment = np.array(job["devices"]).reshape(job["replicas"], -1)
+    options = compiler.get_compile_options(*assignment.shape, device_assignment=assignment)
+    with open(job["module"], "rb") as file:
+        versions.choose_partitioner(options, is_shardy=b"xla.sdy." in file.read())
+    for name, allowed in job["propagation"].items():
+        setattr(options.executable_build_options, f"allow_spmd_sharding_propagation_to_{name}", allowed)
+    return options
+
+
 def _options(job: dict[str, Any]) -> Any:
-    options = _recorded_options(job)
-    if not job["options"]:
-        with open(job["module"], "rb") as file:
-            versions.choose_partitioner(options, is_shardy=b"xla.sdy." in file.read())
+    options = _recorded_options(job) if job["options"] else _options_of_dump(job)
     # The options froze the program's XLA_FLAGS. No path in them is ours to write to or to run tools from.
     options.env_option_overrides = [
         each for each in options.env_option_overrides if not _PATH_OPTION.search(each[0])
