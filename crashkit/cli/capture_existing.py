@@ -40,7 +40,13 @@ def run(
     else:
         with ProgressDisplay() as progress:
             result = existing.capture_dump(
-                dump, log=source, frontend=frontend, python=python, output=output, check=check, progress=progress
+                dump,
+                log=source,
+                frontend=frontend,
+                python=python,
+                output=output,
+                check=check,
+                progress=progress,
             )
     if result.bundle is None:
         click.echo(printable(result.reason or ""), err=True)

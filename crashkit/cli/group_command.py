@@ -47,9 +47,15 @@ def _print(grouping: Grouping) -> None:
 
     out = summary.console()
     failures = sum(len(each.members) for each in grouping.groups)
-    say(f"{_count(failures, 'failure')} in {_count(len(grouping.groups), 'group')}" if failures else "No failure found")
+    say(
+        f"{_count(failures, 'failure')} in {_count(len(grouping.groups), 'group')}"
+        if failures
+        else "No failure found"
+    )
     for group in grouping.groups:
-        what = filter(None, (group.frontend, group.kind if group.recognised else "unrecognised", group.operation))
+        what = filter(
+            None, (group.frontend, group.kind if group.recognised else "unrecognised", group.operation)
+        )
         say("")
         say(f"{group.signature}  {len(group.members)} x {', '.join(what)}", bold=True)
         say(f"  {shorten(group.message, 200)}")

@@ -48,7 +48,9 @@ def findings_in(blocks: Iterable[str], frontend: str | None = None) -> Findings:
     languages = [
         Interpreter(language=name, version=versions.pop(name)) for name in _LANGUAGES if name in versions
     ]
-    environment = Environment(packages=dict(sorted(versions.items())), interpreter=next(iter(languages), None))
+    environment = Environment(
+        packages=dict(sorted(versions.items())), interpreter=next(iter(languages), None)
+    )
     return Findings(tuple(failures), environment, tuple(reading.warnings))
 
 

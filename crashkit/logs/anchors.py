@@ -28,8 +28,12 @@ class Anchors:
 
     def hits(self, data: bytes) -> Iterator[tuple[int, list[int]]]:
         """The position of each anchor in folded text, with the indexes of the rules that have it."""
-        for anchor, start, _ in self._automaton.find_matches_as_indexes(data, overlapping=True):
+        for anchor, start in self.matches(data):
             yield start, self._owners[anchor]
+
+    def matches(self, data: bytes) -> Iterator[tuple[int, int]]:
+        """A number for each anchor in folded text, with its position."""
+        return (each[:2] for each in self._automaton.find_matches_as_indexes(data, overlapping=True))
 
     def occur_in(self, data: bytes) -> bool:
         return bool(self._automaton.find_matches_as_indexes(data))

@@ -140,6 +140,7 @@ def _notebook(first: str, blocks: Iterator[str], name: str) -> str:
         return "\n".join(map(_printed, outputs)) + "\n"
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
         # Cut short, or some other JSON. Its strings are still worth reading.
+        text = re.sub(r'"source": *\[(?:\s*"(?:[^"\\]|\\.)*+",?)*+', "", text)
         text = re.sub(r'(?m)^\s*"|(?:\\n)?",?$', "", text)
         return text.replace("\\n", "\n").replace("\\u001b", "\x1b").replace('\\"', '"')
 

@@ -83,7 +83,9 @@ class Episode:
     def followed_by(self, line: Line) -> tuple[list[Episode], Episode]:
         """The episodes that end before a line that this one does not admit, and the one that it begins."""
         *ended, last = self.finish()
-        is_logged = last.root is not None and last.root.role == Role.ERROR and not (last.is_raised or last.closed)
+        is_logged = (
+            last.root is not None and last.root.role == Role.ERROR and not (last.is_raised or last.closed)
+        )
         is_exception = any(clue.opens for _, clue in line.clues) or _HEADLINE.match(line.text)
         if is_logged and is_exception and line.number - last.last_line < _NEAR:
             return ended, Episode(logged=last)
@@ -171,7 +173,9 @@ class Episode:
 
     def _died_of(self, signal: str | None) -> bool:
         known = self._first("signal")
-        return known == signal if known else bool(self.root and self.root.role == Role.FATAL and not self.closed)
+        return (
+            known == signal if known else bool(self.root and self.root.role == Role.FATAL and not self.closed)
+        )
 
     def _may_own_stack(self, rule: str) -> bool:
         return bool(self._first("signal")) and (

@@ -26,8 +26,12 @@ def is_fragment(part: Failure, whole: Failure) -> bool:
     ours, theirs = symptom(part), symptom(whole)
     if part.kind == Kind.SIGNAL and not part.frames and part.signal and part.signal == whole.signal:
         return ours.words == part.signal and (not part.python_stack or not whole.python_stack)
+    if part.kind == whole.kind == Kind.SIGNAL and part.frames:
+        return part.signal == whole.signal and part.frames == whole.frames[: len(part.frames)]
     words, all_words = ours.words.replace(" ", ""), theirs.words.replace(" ", "")
-    is_cut = "..." in part.message and all_words.startswith(normalise(part.message.partition("...")[0]).replace(" ", ""))
+    is_cut = "..." in part.message and all_words.startswith(
+        normalise(part.message.partition("...")[0]).replace(" ", "")
+    )
     return (is_cut or (len(words) > 20 and words in all_words)) and (
         ours.file in ("", theirs.file) and ours.context in ((), theirs.context)
     )

@@ -35,7 +35,11 @@ def compiler_exit(match: re.Match[str], following: Sequence[str]) -> Clue:
 def compiler_in_process(match: re.Match[str], following: Sequence[str]) -> Clue:
     """Until 0.9 the compiler was a library, and its diagnostics followed these words."""
     return Clue(
-        role=Role.FALLBACK, frontend="catalyst", phase=Phase.COMPILE, kind=Kind.INTERNAL_ERROR, message=match[1]
+        role=Role.FALLBACK,
+        frontend="catalyst",
+        phase=Phase.COMPILE,
+        kind=Kind.INTERNAL_ERROR,
+        message=match[1],
     )
 
 
@@ -43,7 +47,11 @@ def compiler_in_process(match: re.Match[str], following: Sequence[str]) -> Clue:
 def command_line(match: re.Match[str], following: Sequence[str]) -> Clue | None:
     """The `CalledProcessError` that the compiler's error is raised from names the module."""
     is_wrapper = "CalledProcessError" in match.string
-    return Clue(role=Role.DETAIL, frontend="catalyst", phase=Phase.COMPILE, unit=match[1]) if is_wrapper else None
+    return (
+        Clue(role=Role.DETAIL, frontend="catalyst", phase=Phase.COMPILE, unit=match[1])
+        if is_wrapper
+        else None
+    )
 
 
 @rule(r"^Failed to parse module as LLVM or MLIR", "Failed to parse module as")
@@ -124,6 +132,14 @@ _PACKAGES = {
 }
 
 RULES = (
-    *(compiler_exit, compiler_in_process, command_line, failed_parse, failed_pass, enzyme_error, missing_kernel),
+    *(
+        compiler_exit,
+        compiler_in_process,
+        command_line,
+        failed_parse,
+        failed_pass,
+        enzyme_error,
+        missing_kernel,
+    ),
     *(linker_failure, runtime_error, trace_of_catalyst, versions_of("catalyst_versions", _PACKAGES)),
 )

@@ -70,9 +70,13 @@ def _modules(folder: Path) -> list[_Module]:
             for found, path in files:
                 if stage := _FIRST_STAGE.fullmatch(found["rest"]):
                     unit = stage["unit"] or ""
-                    by_unit.setdefault(unit, _Module(int(found["id"]), unit)).first_stage[stage["form"]] = path
+                    by_unit.setdefault(unit, _Module(int(found["id"]), unit)).first_stage[stage["form"]] = (
+                        path
+                    )
             for unit, module in by_unit.items():
-                module.files = [path for found, path in files if not unit or found["rest"].startswith(f"{unit}.")]
+                module.files = [
+                    path for found, path in files if not unit or found["rest"].startswith(f"{unit}.")
+                ]
             modules += by_unit.values()
     return modules
 
@@ -101,7 +105,8 @@ def _suspect(module: _Module, *, is_unfinished: bool) -> DumpedModule:
         "replicas": replicas,
         "flags": _flags(files),
         "propagation": {
-            name: [each == "true" for each in values.split(",")] for name, values in _PROPAGATION.findall(header)
+            name: [each == "true" for each in values.split(",")]
+            for name, values in _PROPAGATION.findall(header)
         },
     }
     ir[IRFile("target.json", "json", "target")] = json.dumps(target).encode()
@@ -112,7 +117,9 @@ def _suspect(module: _Module, *, is_unfinished: bool) -> DumpedModule:
 
 def _contents(path: Path) -> bytes:
     if path.stat().st_size > MAX_MODULE_SIZE:
-        raise CrashkitError(f"{path.name} is larger than {MAX_MODULE_SIZE >> 20} MiB, the limit for a module.")
+        raise CrashkitError(
+            f"{path.name} is larger than {MAX_MODULE_SIZE >> 20} MiB, the limit for a module."
+        )
     data = path.read_bytes()
     return data.removeprefix(b"\xef\xbb\xbf").replace(b"\r\n", b"\n") if path.suffix == ".txt" else data
 

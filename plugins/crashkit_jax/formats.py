@@ -18,13 +18,18 @@ _STATUS_KINDS = {
     "UNIMPLEMENTED": Kind.UNSUPPORTED,
     "DEADLINE_EXCEEDED": Kind.TIMEOUT,
 }
-_OLD_STATUS = "Internal|Invalid argument|Resource exhausted|Unimplemented|Failed precondition|Unknown|Not found"
+_OLD_STATUS = (
+    "Internal|Invalid argument|Resource exhausted|Unimplemented|Failed precondition|Unknown|Not found"
+)
 _TRACER_ERRORS = (
     r"Tracer\w+ConversionError|ConcretizationTypeError|UnexpectedTracerError|NonConcreteBooleanIndexError"
     r"|KeyReuseError"
 )
 _METADATA = re.compile(r'source_file="(?P<file>[^"]+)" ?source_line=(?P<line>\d+)')
-_SUSPECTED = re.compile(r"(?:^|\] |: )\s*(?P<file>[^\s:\]][^:\]\n]{0,400}):(?P<line>\d+):\d+ \[(?P<function>[^\]]+)\]", re.MULTILINE)
+_SUSPECTED = re.compile(
+    r"(?:^|\] |: )\s*(?P<file>[^\s:\]][^:\]\n]{0,400}):(?P<line>\d+):\d+ \[(?P<function>[^\]]+)\]",
+    re.MULTILINE,
+)
 _INSTRUCTION = re.compile(r"%[\w.-]+ ?= ?(?:\(.{0,2000}?\)|\w+\[[^\]]*\](?:\{[^}]*\})?) ?([a-z][a-z-]*)\(")
 _JITTED = re.compile(r'op_name="(p?jit|pmap)\(([^()]+)\)')
 _FAILED_AFTER = re.compile(r"\bFailed after ([\w.-]*\w)")
@@ -40,9 +45,13 @@ _MESSAGE_LINES = 200
 
 def _rest_of_message(following: Sequence[str]) -> list[str]:
     """Up to JAX's own footer if there is one, and otherwise the lines that look like part of a status."""
-    lines = list(itertools.takewhile(lambda line: not line.startswith(_END_OF_MESSAGE), following[:_MESSAGE_LINES]))
+    lines = list(
+        itertools.takewhile(lambda line: not line.startswith(_END_OF_MESSAGE), following[:_MESSAGE_LINES])
+    )
     has_footer = "".join(following[len(lines) : len(lines) + 2]).lstrip("-").startswith("For simplicity")
-    return lines if has_footer and len(lines) < 40 else list(itertools.takewhile(_PART_OF_MESSAGE.match, lines))
+    return (
+        lines if has_footer and len(lines) < 40 else list(itertools.takewhile(_PART_OF_MESSAGE.match, lines))
+    )
 
 
 def _user_location(text: str) -> Location | None:
@@ -73,8 +82,18 @@ def _inner_error(lines: list[str]) -> Clue | None:
     *("RuntimeError: ", "MosaicError: ", "ValueError: ", "during context [", "Expected instruction to have"),
     starts=(
         *("Failed after [a-z]", "-{20} For simplicity", "For simplicity, JAX has", "Suspected Python Code"),
-        *("at location: loc", "The MLIR operation involved", "Please report a bug at", "The error occurred while"),
-        *(r"%(?<=\]: %)[\w.-]+ = ", r", for instruction %", "JAX transformations require", r"See https://\S*jax"),
+        *(
+            "at location: loc",
+            "The MLIR operation involved",
+            "Please report a bug at",
+            "The error occurred while",
+        ),
+        *(
+            r"%(?<=\]: %)[\w.-]+ = ",
+            r", for instruction %",
+            "JAX transformations require",
+            r"See https://\S*jax",
+        ),
     ),
 )
 def xla_status(match: re.Match[str], following: Sequence[str]) -> Clue:
@@ -82,10 +101,14 @@ def xla_status(match: re.Match[str], following: Sequence[str]) -> Clue:
     rest = _rest_of_message(following)
     text = match["text"] or match["said"] or match["bare"] or ""
     if inner := _inner_error([text, *rest]):
-        return dataclasses.replace(inner, frontend="jax", phase=Phase.COMPILE, closes=True, consumed=len(rest))
+        return dataclasses.replace(
+            inner, frontend="jax", phase=Phase.COMPILE, closes=True, consumed=len(rest)
+        )
     whole = "\n".join([text, *rest[:24]]).strip()
     message, is_verifier = _HLO_VERIFIER.subn("", whole.partition("\n\n")[0])
-    message = re.split(r",? ?metadata=\{|\n(?:Suspected Python|Failed after|at location|The MLIR op)", message)[0]
+    message = re.split(
+        r",? ?metadata=\{|\n(?:Suspected Python|Failed after|at location|The MLIR op)", message
+    )[0]
     after, mosaic_pass = _FAILED_AFTER.search(whole), _MOSAIC_PASS.search(text)
     said = kind_by_wording(message, Kind.VERIFIER if is_verifier or after else Kind.INTERNAL_ERROR)
     if "CpuCallback error" in message or ("CustomCall failed" in message and "callback" in message.lower()):
@@ -121,7 +144,11 @@ def pallas_limit(match: re.Match[str], following: Sequence[str]) -> Clue | None:
     kind = Kind.UNSUPPORTED if match["type"] == "NotImplementedError" else Kind.USER_ERROR
     message = re.sub(r"\.? Please file an issue.*", "", match["text"])
     return Clue(
-        role=Role.ERROR, frontend="jax", kind=kind_by_wording(message, kind), phase=Phase.LOWER, message=message
+        role=Role.ERROR,
+        frontend="jax",
+        kind=kind_by_wording(message, kind),
+        phase=Phase.LOWER,
+        message=message,
     )
 
 
@@ -172,7 +199,15 @@ def lowering_verifier(match: re.Match[str], following: Sequence[str]) -> Clue | 
 
 @rule(
     rf"(?:\bjax\.(?:_src\.)?errors\.(?!JaxRuntimeError)|\b(?=(?:{_TRACER_ERRORS}): ))(\w+Error: .*)",
-    *("jax.errors.", "_src.errors.", "ConversionError: ", "TypeError: ", "TracerError: ", "IndexError: ", "ReuseError: "),
+    *(
+        "jax.errors.",
+        "_src.errors.",
+        "ConversionError: ",
+        "TypeError: ",
+        "TracerError: ",
+        "IndexError: ",
+        "ReuseError: ",
+    ),
 )
 def broken_rule(match: re.Match[str], following: Sequence[str]) -> Clue:
     rest = "\n".join(following[:12])
@@ -227,8 +262,27 @@ def broken_installation(match: re.Match[str], following: Sequence[str]) -> Clue 
     r"|\bxla::|\bxla/(?:xla|service|hlo|pjrt|backends|stream_executor|tsl)/|compiler/xla/|JAX has removed its"
     r"|\bjax(?:lib)?\.(?:errors|xla_extension|_jax|_src)\.\w+[.:] ?[A-Za-z]|\bimport jax\b|\bjax\.(?:jit|pmap)\b"
     r"|\b(?:hlo_\w+|shape_util|algebraic_simplifier|pjrt_\w+|spmd_\w+|layout_assignment)\.(?:cc|h):\d",
-    *("/jax/", "/jaxlib/", "\\jax\\", "\\jaxlib\\", "jax_plugins/", "libtpu/", "xla::", "xla/", "JAX has removed"),
-    *("jax.errors.", "jaxlib.", "import jax", "jax.jit", "jax.pmap", "hlo_", "shape_util.", "algebraic_simplifier."),
+    *(
+        "/jax/",
+        "/jaxlib/",
+        "\\jax\\",
+        "\\jaxlib\\",
+        "jax_plugins/",
+        "libtpu/",
+        "xla::",
+        "xla/",
+        "JAX has removed",
+    ),
+    *(
+        "jax.errors.",
+        "jaxlib.",
+        "import jax",
+        "jax.jit",
+        "jax.pmap",
+        "hlo_",
+        "shape_util.",
+        "algebraic_simplifier.",
+    ),
     *("pjrt_", "spmd_", "layout_assignment."),
     sees_all=True,
 )
@@ -238,7 +292,10 @@ def trace_of_jax(match: re.Match[str], following: Sequence[str]) -> Clue:
 
 
 _PLUGINS = [f"jax-cuda{major}-{part}" for major in (12, 13) for part in ("plugin", "pjrt")]
-_PACKAGES = {"JAX": "jax", **{name: name for name in ("jax", "jaxlib", "libtpu", "libtpu-nightly", *_PLUGINS)}}
+_PACKAGES = {
+    "JAX": "jax",
+    **{name: name for name in ("jax", "jaxlib", "libtpu", "libtpu-nightly", *_PLUGINS)},
+}
 
 RULES = (
     *(xla_status, pallas_limit, pallas_lowering, suspected_location, lowering_verifier, broken_rule),

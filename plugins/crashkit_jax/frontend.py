@@ -74,7 +74,9 @@ class Jax(Frontend):
         inside = (each.function for each in failure.python_stack if re.search(r"\bjax[/\\]", each.file))
         phases = (phase for name in inside for phase, names in _PYTHON_PHASES.items() if name in names)
         return msgspec.structs.replace(
-            failure, phase=failure.phase or next(phases, None), pass_=failure.pass_ or _pass_in(failure.frames)
+            failure,
+            phase=failure.phase or next(phases, None),
+            pass_=failure.pass_ or _pass_in(failure.frames),
         )
 
     def read_dump(self, folder: Path) -> Dump | None:

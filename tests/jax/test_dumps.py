@@ -4,6 +4,7 @@ import os
 import subprocess
 
 import pytest
+
 from support import REPRODUCERS, capture, cli, cli_json, python_of, write
 
 
@@ -30,10 +31,14 @@ def test_a_dump_a_log_and_a_live_capture_are_one_bug(case, release, kind, unit):
     assert (record["kind"], record["unit"], record["ir_verdict"]) == (kind, unit, "same")
     assert cli_json("replay", "b")["verdict"] == "same"
     capture("--no-check", "--python", python, program, bundle="live")
-    assert [each["members"] for each in cli_json("group", "b", "run.log", "live")["groups"]] == [["b", "run.log", "live"]]
+    assert [each["members"] for each in cli_json("group", "b", "run.log", "live")["groups"]] == [
+        ["b", "run.log", "live"]
+    ]
 
 
-@pytest.mark.parametrize(("flags", "is_invented"), [("", True), ("--xla_dump_hlo_as_text --xla_dump_hlo_as_proto", False)])
+@pytest.mark.parametrize(
+    ("flags", "is_invented"), [("", True), ("--xla_dump_hlo_as_text --xla_dump_hlo_as_proto", False)]
+)
 def test_elided_constants_are_reported_unless_the_dump_has_them_as_a_proto(flags, is_invented):
     source = (REPRODUCERS / "jax/dot-transpose/program.py").read_text()
     scaled = source.replace("rotation), axes)", "rotation), axes), np.arange(99.0) * left.sum()")

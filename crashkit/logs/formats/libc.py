@@ -27,7 +27,9 @@ def _assertion(condition: str, place: re.Match[str] | None) -> Clue:
 @rule(r"Assertion ?[`'](.{1,2000}?)[`'] ?failed|: Assertion (?!failed)(.{1,2000}?) failed\.", "Assertion")
 def glibc_assertion(match: re.Match[str], following: Sequence[str]) -> Clue | None:
     """Markdown may have eaten the quotes. Without them, only the place shows that it is glibc's."""
-    place = _PLACE.search(match.string[: match.start()].rstrip(": "))
+    before = match.string[: match.start()].rstrip(": ")
+    nearest = max((each.start() for each in re.finditer(r"(?<!\S)[^\s:]{1,500}:\d+:", before)), default=0)
+    place = _PLACE.match(before, nearest)
     return _assertion(match[1] or match[2], place) if place or match[1] else None
 
 

@@ -34,7 +34,9 @@ def _without_bars(lines: list[str], unless_as_wide_as: tuple[int, ...] = ()) -> 
     """A progress bar leaves the cursor at its end, so the next message is printed right behind it."""
     return [
         line[bar.end() :]
-        if ("/s" in line or "s/" in line) and len(line) not in unless_as_wide_as and (bar := _PROGRESS_BAR.search(line, 0, 500))
+        if ("/s" in line or "s/" in line)
+        and len(line) not in unless_as_wide_as
+        and (bar := _PROGRESS_BAR.search(line, 0, 500))
         else line
         for line in lines
     ]

@@ -36,7 +36,7 @@ _WORKER = re.compile(
     )
 )
 _MAYBE_WORKER = re.compile(
-    r" {0,3}\d{1,5}:(?: |$)|\[\d{1,5}\]:?(?: |$)|[A-Za-z][\w.-]{0,60}\d(?::| +\|)(?: |$)"
+    r" {0,3}\d{1,5}:(?: |$)|\[\d{1,5}\](?::? |$)|[A-Za-z][\w.-]{0,60}\d(?::| +\|)(?: |$)"
 )
 """srun, mpiexec, pdsh and docker compose. Other text begins like this too, but not line after line."""
 _REPEATED = re.compile(r" ?\[repeated \d+x across cluster\].*")

@@ -34,7 +34,7 @@ def unwrapped(lines: list[str], starts: LineStarts) -> list[str]:
             and (folded(line[:6]) != folded(following[:6]) or len(following) < 6)
             and len(set(line[:200])) > 4
             and not line.startswith(("│", "╭", "╰", "====", "____"))
-            and not (following[0] not in "0123456789:) " and _ENDS_WITH_PLACE.search(line[-40:]))
+            and not (following[0] not in "0123456789:) [" and _ENDS_WITH_PLACE.search(line[-40:]))
             and not starts.begins(following)
             and not (prefixes.has_prefix(following) and is_prefixed())
         )

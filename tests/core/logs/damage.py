@@ -35,7 +35,14 @@ def ci_timestamps(text, random):
     return _each_line(text, lambda index, line: form.format(index % 60) + line)
 
 
-LABELS = ["{}: ", "[rank{}]: ", "[1,{}]<stderr>:", "(Trainer pid=41{}, ip=10.0.0.7) ", "[{}] ", "worker-{}  | "]
+LABELS = [
+    "{}: ",
+    "[rank{}]: ",
+    "[1,{}]<stderr>:",
+    "(Trainer pid=41{}, ip=10.0.0.7) ",
+    "[{}] ",
+    "worker-{}  | ",
+]
 
 
 def rank_prefix(text, random):
@@ -45,7 +52,10 @@ def rank_prefix(text, random):
 
 def interleaved_workers(text, random):
     label = random.choice(LABELS)
-    streams = [[label.format(rank) + line for line in each.splitlines()] for rank, each in enumerate((NOISE, text, text))]
+    streams = [
+        [label.format(rank) + line for line in each.splitlines()]
+        for rank, each in enumerate((NOISE, text, text))
+    ]
     lines = []
     while streams := [each for each in streams if each]:
         lines.append(random.choice(streams).pop(0))
@@ -53,7 +63,9 @@ def interleaved_workers(text, random):
 
 
 def progress_bar(text, random):
-    bars = (f"\rtrain: {done:3}%|{'█' * (done // 10):10}| {done}/100 [00:05<00:09, 2.1it/s]" for done in range(40))
+    bars = (
+        f"\rtrain: {done:3}%|{'█' * (done // 10):10}| {done}/100 [00:05<00:09, 2.1it/s]" for done in range(40)
+    )
     return "".join(bars) + text
 
 
@@ -91,7 +103,9 @@ def smart_quotes(text, random):
 
 
 def links(text, random):
-    return re.sub(r"https://[\w./#-]+|\b\w+\.py\b", lambda found: f"[{found[0]}](http://{found[0][-9:]})", text)
+    return re.sub(
+        r"https://[\w./#-]+|\b\w+\.py\b", lambda found: f"[{found[0]}](http://{found[0][-9:]})", text
+    )
 
 
 def html_entities(text, random):
@@ -99,7 +113,9 @@ def html_entities(text, random):
 
 
 def forum_thread(text, random):
-    paste = random.choice([f"```\n{text}\n```", textwrap.indent(text, "    "), _each_line(text, lambda _, line: f"> {line}")])
+    paste = random.choice(
+        [f"```\n{text}\n```", textwrap.indent(text, "    "), _each_line(text, lambda _, line: f"> {line}")]
+    )
     return (
         "Hi all, I get an error: the compiler dies and I have no idea why. It failed twice.\n\n"
         f"{paste}\n\nReply from a maintainer\n\nThanks! Which version is that? Could you try again?\n\n"

@@ -17,7 +17,9 @@ def test_a_sample_reads_as_labelled(name):
     assert failure.recognised
     assert failure.frontend == label["frontend"]
     assert failure.kind in label["kinds"]
-    assert label["needle"] in "\n".join([failure.message, *failure.frames, place(failure.compiler_location) or ""])
+    assert label["needle"] in "\n".join(
+        [failure.message, *failure.frames, place(failure.compiler_location) or ""]
+    )
     found = {
         "signal": failure.signal,
         "compiler_location": place(failure.compiler_location),
@@ -25,7 +27,9 @@ def test_a_sample_reads_as_labelled(name):
         "pass": failure.pass_,
         "unit": failure.unit,
     }
-    assert {key: found[key] for key in found if key in label} == {key: label[key] for key in found if key in label}
+    assert {key: found[key] for key in found if key in label} == {
+        key: label[key] for key in found if key in label
+    }
     assert label.get("versions", {}).items() <= findings.environment.packages.items()
 
 
@@ -37,7 +41,10 @@ def test_warnings_alone_are_no_failure(name):
 def test_samples_share_a_signature_exactly_where_they_are_one_bug():
     bug = {name: LABELS[name].get("same_bug_as", name) for name in FAILING}
     for one, other in itertools.combinations(FAILING, 2):
-        assert (failure_of(one).signature == failure_of(other).signature) == (bug[one] == bug[other]), (one, other)
+        assert (failure_of(one).signature == failure_of(other).signature) == (bug[one] == bug[other]), (
+            one,
+            other,
+        )
 
 
 def test_of_two_failures_the_first_is_the_record_and_the_second_is_listed():

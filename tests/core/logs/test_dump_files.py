@@ -10,16 +10,18 @@ from pathlib import Path
 
 import pytest
 from corpus import SAMPLES
-from support import assert_one_clear_line, capture, cli, write
 
 from crashkit import CrashkitError
 from crashkit.capturing import archives
 from crashkit.existing import capture_dump
+from support import assert_one_clear_line, capture, cli, write
 
 
 def module(prefix, *stages, body="", header=""):
     name = prefix.rpartition(".")[2]
-    write(f"dump/{prefix}.before_optimizations.txt", f"HloModule {name}{header}\n\nENTRY main {{\n{body}\n}}\n")
+    write(
+        f"dump/{prefix}.before_optimizations.txt", f"HloModule {name}{header}\n\nENTRY main {{\n{body}\n}}\n"
+    )
     for stage in stages:
         write(f"dump/{prefix}.{stage}", "later")
 
@@ -87,7 +89,9 @@ def packed(form, name, *, link=False):
         with tarfile.open("packed", "w:gz") as archive:
             for each in ("first", name):
                 entry = tarfile.TarInfo(each)
-                entry.type, entry.size = (tarfile.SYMTYPE, 0) if link and each == name else (tarfile.REGTYPE, 5)
+                entry.type, entry.size = (
+                    (tarfile.SYMTYPE, 0) if link and each == name else (tarfile.REGTYPE, 5)
+                )
                 archive.addfile(entry, io.BytesIO(b"first"))
     return Path("packed")
 

@@ -15,7 +15,12 @@ FORMATS = {
     "tsl status check": (
         "2025-01-02 03:04:05.000006: F external/xla/xla/service/cse.cc:58] Non-OK-status: root->Accept(this)\n"
         "Status: INTERNAL: RET_CHECK failure (external/xla/xla/hlo/ir/graph.cc:16) a == b\n",
-        {"kind": "assertion", "message": "RET_CHECK failure: a == b", "compiler": "graph.cc:16", "frontend": "jax"},
+        {
+            "kind": "assertion",
+            "message": "RET_CHECK failure: a == b",
+            "compiler": "graph.cc:16",
+            "frontend": "jax",
+        },
     ),
     "check and every witness of the abort": (
         "F0102 03:04:05.000006  77 pool.cc:12] Check failed: size > 0 (0 vs. 0)\n"
@@ -52,10 +57,17 @@ FORMATS = {
         f"{HEAD}RuntimeError: CUDA error: CUDA driver version is insufficient for CUDA runtime version\n",
         {"kind": "environment", "frontend": None},
     ),
-    "donated buffer": (f"{XLA}INVALID_ARGUMENT: Buffer has been deleted or donated.\n", {"kind": "user-error"}),
+    "donated buffer": (
+        f"{XLA}INVALID_ARGUMENT: Buffer has been deleted or donated.\n",
+        {"kind": "user-error"},
+    ),
     "pallas primitive": (
         f"{HEAD}NotImplementedError: Unimplemented primitive in Pallas TPU lowering: sort. Please file an issue.\n",
-        {"kind": "unsupported", "frontend": "jax", "message": "Unimplemented primitive in Pallas TPU lowering: sort"},
+        {
+            "kind": "unsupported",
+            "frontend": "jax",
+            "message": "Unimplemented primitive in Pallas TPU lowering: sort",
+        },
     ),
     "pallas wrapper": (
         f"{HEAD}jax._src.pallas.mosaic.lowering.LoweringException: Exception while lowering eqn:\n"
@@ -92,7 +104,10 @@ FORMATS = {
         "Assertion failed: n > 0 (src/pool.c: take: 31)\n",
         {"kind": "assertion", "compiler": "pool.c:31"},
     ),
-    "glibc heap": ("free(): invalid pointer\nAborted (core dumped)\n", {"kind": "signal", "has": "free(): invalid"}),
+    "glibc heap": (
+        "free(): invalid pointer\nAborted (core dumped)\n",
+        {"kind": "signal", "has": "free(): invalid"},
+    ),
     "macos heap": (
         "python(71,0x1f) malloc: *** error for object 0x60: pointer being freed was not allocated\n",
         {"kind": "signal", "signal": "SIGABRT"},
@@ -121,7 +136,11 @@ FORMATS = {
         f"╭{' Traceback (most recent call last) ':─^58}╮\n│ {'/work/fit.py:7 in main':57}│\n"
         f"│ {'❱  7 step(x)':57}│\n╰{'─' * 58}╯\n"
         "XlaRuntimeError: UNIMPLEMENTED: the reduction of a complex \nwindow has no kernel\n",
-        {"kind": "unsupported", "user": "fit.py:7", "message": "the reduction of a complex window has no kernel"},
+        {
+            "kind": "unsupported",
+            "user": "fit.py:7",
+            "message": "the reduction of a complex window has no kernel",
+        },
     ),
     "pytest short": (
         "____ test_sum ____\ntest_sum.py:4: in test_sum\n    assert total() == 3\nE   assert 2 == 3\n"
@@ -135,13 +154,19 @@ FORMATS = {
         {"kind": "unsupported", "user": "task.py:9"},
     ),
     "misuse that JAX raised": (f"{IN_JAX}TypeError: mul got incompatible shapes\n", {"kind": "user-error"}),
-    "the program's own exception": (f"{HEAD}TypeError: mul got incompatible shapes\n", {"kind": "program-error"}),
+    "the program's own exception": (
+        f"{HEAD}TypeError: mul got incompatible shapes\n",
+        {"kind": "program-error"},
+    ),
     "lightning": (
         "RuntimeError: [/src/State.hpp][Line:70][Method:apply]: Error in PennyLane Lightning: Invalid wire\n",
         {"frontend": "catalyst", "compiler": "State.hpp:70", "message": "Invalid wire"},
     ),
     "shell": ("step 3\nSegmentation fault: 11\n", {"kind": "signal", "signal": "SIGSEGV"}),
-    "killed, for all the log says not for memory": ("step 3\nKilled\n", {"kind": "signal", "signal": "SIGKILL"}),
+    "killed, for all the log says not for memory": (
+        "step 3\nKilled\n",
+        {"kind": "signal", "signal": "SIGKILL"},
+    ),
     "slurm": (
         "slurmstepd: error: Detected 1 oom_kill event in StepId=5.0.\nsrun: error: n1: task 0: Killed\n",
         {"kind": "out-of-memory"},
@@ -168,7 +193,10 @@ def test_a_format(name):
 @pytest.mark.parametrize(
     ("log", "message"),
     [
-        ("building\nerror: first\nfatal: the widget compiler gave up\nbye\n", "fatal: the widget compiler gave up"),
+        (
+            "building\nerror: first\nfatal: the widget compiler gave up\nbye\n",
+            "fatal: the widget compiler gave up",
+        ),
         ("thread 'main' panicked at src/lib.rs:3:5\n", "thread 'main' panicked at src/lib.rs:3:5"),
         ("main.c:3:9: error: expected ';'\n", "main.c:3:9: error: expected ';'"),
         (HEAD, "A Python traceback that stops before its exception"),
@@ -213,6 +241,9 @@ def test_versions_from_reports_listings_and_prose():
     environment = findings_in([textwrap.dedent(log)]).environment
     assert environment.interpreter.version == "3.11.7"
     assert environment.packages == {
-        **{"jax": "0.4.30", "jaxlib": "0.4.29", "scipy": "1.13.0"},
-        **{"pennylane": "0.41.1", "pennylane-catalyst": "0.11.0"},
+        "jax": "0.4.30",
+        "jaxlib": "0.4.29",
+        "scipy": "1.13.0",
+        "pennylane": "0.41.1",
+        "pennylane-catalyst": "0.11.0",
     }

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import pytest
 from corpus import SAMPLES, text
-from support import assert_one_clear_line, capture, cli, write
 
 from crashkit import CrashkitError
 from crashkit.existing import capture_log
 from crashkit.logs import decoding
+from support import assert_one_clear_line, capture, cli, write
 
 DOT, ORDER = "cases/jax-dot-transpose.log", "cases/jax-complex-order.log"
 

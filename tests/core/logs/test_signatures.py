@@ -5,9 +5,9 @@ import shutil
 
 import pytest
 from corpus import SAMPLES, failure_of, only, text
-from support import assert_one_clear_line, cli, cli_json, write
 
 from crashkit.existing import capture_log, group
+from support import assert_one_clear_line, cli, cli_json, write
 
 ADJOINT, PPR = "cases/catalyst-hybrid-model-adjoint.log", "cases/catalyst-to-ppr-controlled-gate.log"
 DOT, FFT = "cases/jax-dot-transpose.log", "cases/catalyst-fft-not-bufferized.log"
@@ -31,7 +31,11 @@ def changed(name, pattern, replacement):
         (IOTA, r"\.cc:\d+", ".cc:12"),
         (ADJOINT, r"(?m)^( ?#\d+ 0x\w+) .*", r"\1 (/bin/catalyst+0x10)"),
         (PPR, "ToPPRPass", "CliffordTToPPRPass"),
-        (PPR, r"catalyst: /__w/\S+/(\w+\.cpp):(\d+): .*Assertion `(.*)' failed", r"Assertion failed: (\3), function replaceOp, file \1, line \2"),
+        (
+            PPR,
+            r"catalyst: /__w/\S+/(\w+\.cpp):(\d+): .*Assertion `(.*)' failed",
+            r"Assertion failed: (\3), function replaceOp, file \1, line \2",
+        ),
         (FFT, "spectrum", "other_name"),
     ],
 )
@@ -57,7 +61,11 @@ def test_two_bugs_that_trip_one_check_are_related_and_not_merged(name, pattern, 
 
 def test_group_takes_bundles_and_logs_and_names_them_as_given():
     capture_log(SAMPLES / "pasted/forum-post.txt", output="bundle")
-    for name, sample in (("mac.log", "pasted/macos-assertion.log"), ("dot.log", DOT), ("ok.log", "pasted/warning-only.log")):
+    for name, sample in (
+        ("mac.log", "pasted/macos-assertion.log"),
+        ("dot.log", DOT),
+        ("ok.log", "pasted/warning-only.log"),
+    ):
         shutil.copy(SAMPLES / sample, name)
     write("empty.log", "")
     grouping = cli_json("group", "dot.log", "./mac.log", "bundle/", "ok.log", "empty.log", "dot.log")
