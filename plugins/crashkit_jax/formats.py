@@ -37,7 +37,8 @@ _MOSAIC_PASS = re.compile(r"TPU kernel: ([a-z]+(?:-[a-z]+)+): ")
 _MOSAIC_OPERATION = re.compile(r'operation involved:[^"]{0,200}"(\w+\.[\w.]+)"')
 _HLO_VERIFIER = re.compile(r"during context \[[^\]]*\]: ?|(?=Expected instruction to have shape equal to)")
 _PART_OF_MESSAGE = re.compile(
-    r"[\s%<}^]|$|loc\(|error|note|at location|The MLIR op|Failed after|Suspected|Please report|ptxas.*(; |aborted)|, for instr"
+    r"[\s%<}^]|$|loc\(|error|note|at location|The MLIR op|Failed after|Suspected|Please report"
+    r"|ptxas.*(; |aborted)|, for instr"
 )
 _END_OF_MESSAGE = ("-----", "For simplicity, JAX", "Traceback (", "The above exception", "During handling")
 _MESSAGE_LINES = 200
@@ -246,7 +247,8 @@ def slow_operation_alarm(match: re.Match[str], following: Sequence[str]) -> Clue
 
 
 @rule(
-    r"RuntimeError: ((?:jaxlib (?:is )?version |Unable to initialize backend |This version of jaxlib).*)|(Unknown flags? in XLA_FLAGS.*)",
+    r"RuntimeError: ((?:jaxlib (?:is )?version |Unable to initialize backend |This version of jaxlib).*)"
+    r"|(Unknown flags? in XLA_FLAGS.*)",
     *("RuntimeError: jaxlib ", "RuntimeError: Unable to init", "version of jaxlib", "in XLA_FLAGS"),
 )
 def broken_installation(match: re.Match[str], following: Sequence[str]) -> Clue | None:

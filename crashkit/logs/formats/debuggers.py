@@ -62,7 +62,7 @@ def gdb_backtrace(match: re.Match[str], following: Sequence[str]) -> Clue | None
             stack.append(found["function"] + (f" at {source[1]}" if source else ""))
         elif not re.match(r" +\S|#\d+ +<signal handler|--Type <RET>", line):
             break
-        elif source := stack and " at " not in stack[-1] and _SOURCE.search(line[-400:]):
+        elif stack and " at " not in stack[-1] and (source := _SOURCE.search(line[-400:])):
             stack[-1] += f" at {source[1]}"
         consumed = index
     return _backtrace(stack, consumed) if stack else None

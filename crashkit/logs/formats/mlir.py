@@ -38,7 +38,8 @@ def operation_in(message: str, following: Sequence[str]) -> str | None:
 
 
 @rule(
-    r'(?:(?:<unknown>:\d+|[^\s:]:\d+:\d+|[\d"\])]\)|loc\(unknown\)): error: |^\s*error: (?="|unknown: |loc\())(?P<text>.+)',
+    r'(?:(?:<unknown>:\d+|[^\s:]:\d+:\d+|[\d"\])]\)|loc\(unknown\)): error: '
+    r'|^\s*error: (?="|unknown: |loc\())(?P<text>.+)',
     "error: ",
     starts=(r"(?<!\S)\S{1,200}:\d+(?::\d+)?: note: ", r'%\d+(?::\d+)? = (?<!ation: %\d = )"?[a-z_]+\.[a-z_]'),
 )

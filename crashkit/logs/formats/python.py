@@ -36,7 +36,8 @@ _ARROW = re.compile(r"-+> ?(\d+) ")
 _EXCEPTION = re.compile(r"(?:[\w<>]+\.)*_?[A-Z]\w*(?=:|\s*$)")
 _SURELY_EXCEPTION = re.compile(r"\s*(?:[\w<>]+\.)*\w*(?:Error|Exception|Exit|Interrupt)(?=:|\s*$)")
 _SURVIVED = re.compile(
-    r"Exception ignored |--- Logging error ---|plugin configuration error|^\W*(?:[\d:,. -]+\W*)?(?:WARNING|INFO|DEBUG)\b"
+    r"Exception ignored |--- Logging error ---|plugin configuration error"
+    r"|^\W*(?:[\d:,. -]+\W*)?(?:WARNING|INFO|DEBUG)\b"
     r"(?!: All log messages).*:\s*$"
 )
 _DUMP_LINE = re.compile(r'\s*$|\s*File "|  [<.G]|Current thread |Thread 0x|Extension modules: ')
@@ -107,7 +108,8 @@ def _raised(lines: Sequence[str], offset: int, before: str) -> Clue | None:
         r'File "[^"\n]{1,400}", line \d',
         r"File [~/][^\s:]{1,400}:\d+, in ",
         r"Cell In ?\[\d+\], line",
-        r"(?<=[\s\^])(?<!: )(?<! - )(?<!raise )(?<!except )(?:[a-z_]\w{0,40}\.){0,8}[A-Z]\w{0,60}(?:Error|Exception): ",
+        r"(?<=[\s\^])(?<!: )(?<! - )(?<!raise )(?<!except )"
+        r"(?:[a-z_]\w{0,40}\.){0,8}[A-Z]\w{0,60}(?:Error|Exception): ",
         "The above exception was the direct",
         "During handling of the above",
     ),

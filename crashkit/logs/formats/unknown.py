@@ -16,7 +16,8 @@ _HARMLESS = re.compile(
 
 
 @rule(
-    r"(?:Error|Exception|Failure)(?::\s+\S|$)|\b(?:ERROR|FATAL|CRITICAL|PANIC)\b\W*\w|\b(?:[Ee]rror|[Ff]atal)(?:\[\w+\]| \w{1,3}\d+)?: +\S"
+    r"(?:Error|Exception|Failure)(?::\s+\S|$)|\b(?:ERROR|FATAL|CRITICAL|PANIC)\b\W*\w"
+    r"|\b(?:[Ee]rror|[Ff]atal)(?:\[\w+\]| \w{1,3}\d+)?: +\S"
     r"|\bpanic(?::|ked at)|\b[Ii]nternal (?:compiler )?error\b|\bFAILED\b\W+\w|Fatal error",
     *("Error", "Exception", "Failure:", "ERROR", "FATAL", "CRITICAL", "PANIC", "FAILED", "error:", "error["),
     *("atal:", "Fatal error", "panic", "nternal error", "compiler error"),

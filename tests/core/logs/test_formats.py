@@ -13,7 +13,8 @@ IN_JAX = f'{HEAD}  File "/v/site-packages/jax/_src/lax/lax.py", line 90, in rule
 
 FORMATS = {
     "tsl status check": (
-        "2025-01-02 03:04:05.000006: F external/xla/xla/service/cse.cc:58] Non-OK-status: root->Accept(this)\n"
+        "2025-01-02 03:04:05.000006: F external/xla/xla/service/cse.cc:58] "
+        "Non-OK-status: root->Accept(this)\n"
         "Status: INTERNAL: RET_CHECK failure (external/xla/xla/hlo/ir/graph.cc:16) a == b\n",
         {
             "kind": "assertion",
@@ -49,7 +50,8 @@ FORMATS = {
         {"kind": "out-of-memory"},
     ),
     "cudnn mismatch": (
-        "E0102 03:04:05.000006 7 cuda_dnn.cc:4] Loaded runtime CuDNN library: 9.1.0 but source was compiled with: 9.8.0.\n"
+        "E0102 03:04:05.000006 7 cuda_dnn.cc:4] "
+        "Loaded runtime CuDNN library: 9.1.0 but source was compiled with: 9.8.0.\n"
         f"{XLA}FAILED_PRECONDITION: DNN library initialization failed. Look at the errors above for more details.\n",
         {"kind": "environment", "user": "fit.py:7", "frontend": "jax", "has": "9.1.0"},
     ),
@@ -75,7 +77,8 @@ FORMATS = {
         {"kind": "unsupported", "has": "Only rank 2"},
     ),
     "triton pass": (
-        f"""loc("/work/kernel.py":12:8): error: 'tt.dot' op operands differ\n{HEAD}RuntimeError: PassManager::run failed\n""",
+        """loc("/work/kernel.py":12:8): error: 'tt.dot' op operands differ\n"""
+        f"{HEAD}RuntimeError: PassManager::run failed\n",
         {"kind": "verifier", "user": "kernel.py:12", "message": "'tt.dot' op operands differ"},
     ),
     "triton front end": (
@@ -83,7 +86,8 @@ FORMATS = {
         {"kind": "user-error", "has": "NameError"},
     ),
     "ptxas": (
-        "ptxas /tmp/k.ptx, line 9; error   : Unknown symbol 'scale'\nptxas fatal   : Ptx assembly aborted due to errors\n",
+        "ptxas /tmp/k.ptx, line 9; error   : Unknown symbol 'scale'\n"
+        "ptxas fatal   : Ptx assembly aborted due to errors\n",
         {"kind": "internal-error", "message": "ptxas: Unknown symbol 'scale'"},
     ),
     "llvm verifier": (
@@ -211,7 +215,7 @@ def test_an_unknown_format_keeps_its_last_error_line(log, message):
     "log",
     [
         "E0102 03:04:05.000006 7 cuda_blas.cc:14] Unable to register cuBLAS factory: already registered\n",
-        "W0102 03:04:05.000006 7 bfc_allocator.cc:48] Allocator (GPU_0_bfc) ran out of memory trying to allocate 1GiB\n",
+        "W0102 03:04:05.000006 7 bfc_allocator.cc:48] Allocator ran out of memory trying to allocate 1GiB\n",
         "validation error: 0.31\nMean Squared Error: 2.5e-3\n12 passed, 0 failed\nErrors: 0\n",
         "/work/a.py:3: UserWarning: Error: falling back\n  warn(text)\n",
         f"Exception ignored in: <function close at 0x1>\n{HEAD}OSError: closed\n",
