@@ -149,7 +149,8 @@ def python_out_of_memory(match: re.Match[str], following: Sequence[str]) -> Clue
 
 @rule(
     r"^(?:ImportError|OSError): (.*(?:cannot open shared object file|GLIBC\w*_[\d.]+' not found).*)"
-    r"|^ImportError: (.*(?:undefined symbol|Symbol not found|Library not loaded|DLL load failed).*)|^ModuleNotFoundError: (.*)",
+    r"|^ImportError: (.*(?:undefined symbol|Symbol not found|Library not loaded|DLL load failed).*)"
+    r"|^ModuleNotFoundError: (.*)",
     *("ImportError: ", "OSError: ", "ModuleNotFoundError: "),
 )
 def python_missing_library(match: re.Match[str], following: Sequence[str]) -> Clue:

@@ -5,6 +5,8 @@ from __future__ import annotations
 import html
 import re
 
+from crashkit.logs.repair import prefixes
+
 _TYPOGRAPHY = {
     **dict.fromkeys("‘’", "'"),  # noqa: RUF001
     **dict.fromkeys("“”„", '"'),
@@ -74,11 +76,15 @@ def without_quoting(lines: list[str]) -> list[str]:
         line = line[margin:]
         if line.startswith(">"):
             neighbours = (*lines[max(0, index - 1) : index], *lines[index + 1 : index + 2])
-            is_quote = any(each.lstrip().startswith(">") for each in neighbours) or not line.startswith(">  ")
+            is_quote = any(each.lstrip().startswith(">") for each in neighbours) or re.match(r"> \S", line)
             line = _QUOTE.sub("", line, count=1) if is_quote else line
         if line.strip() and not line.startswith(indent):
             indent = ""
-        if not indent and not (result and result[-1].strip()) and (report := _REPORT.match(line)):
-            indent = report[1]
+        if not indent and not (result and result[-1].strip()) and _begins_block(line):
+            indent = line.removesuffix(line.lstrip())
         result.append(line.removeprefix(indent))
     return result
+
+
+def _begins_block(line: str) -> bool:
+    return bool(_REPORT.match(line) or (line.startswith("    ") and prefixes.style_of(line[4:])))

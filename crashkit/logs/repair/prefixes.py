@@ -26,8 +26,8 @@ _STAMP = re.compile(
 _WORKER = re.compile(
     "|".join(
         (
-            r"\[(?i:rank|default|worker|gw|task|proc|process|host|node)[ _:=-]?\d+(?:/\d+)?\]:? ?",  # torchrun.
-            r"\[\d+,\d+\] ?<std(?:out|err)>: ?",  # mpirun --tag-output.
+            r"\[(?i:rank|default|worker|gw|task|proc|process|host|node)[ _:=-]?\d+(?:/\d+)?\]:?",  # torchrun.
+            r"\[\d+,\d+\] ?<std(?:out|err)>:",  # mpirun --tag-output.
             r"\((?:[^()]{0,80}\bpid=\d+[^()]{0,60}|raylet[^()]{0,40})\) ?",  # Ray.
             r"\[pod/[^\] ]+\] ",
             r" *From worker \d+:(?:\t| {1,4})?",
@@ -42,8 +42,9 @@ _MAYBE_WORKER = re.compile(
 _REPEATED = re.compile(r" ?\[repeated \d+x across cluster\].*")
 
 
-def has_prefix(line: str) -> bool:
-    return bool(_STAMP.match(line) or _WORKER.match(line) or _MAYBE_WORKER.match(line))
+def style_of(line: str) -> re.Pattern[str] | None:
+    """The pattern of the prefix that the line seems to have."""
+    return next((each for each in (_STAMP, _WORKER, _MAYBE_WORKER) if each.match(line)), None)
 
 
 def without_stamps(lines: list[str]) -> list[str]:
@@ -65,8 +66,13 @@ def by_worker(lines: list[str], anchors: Anchors) -> list[str]:
             if name not in first_report and anchors.occur_in(folded(rest)):
                 first_report[name] = index
         order = sorted(streams, key=lambda name: first_report.get(name, len(lines)))
-        lines = without_stamps([line for name in order for line in (*streams[name], "")])
+        lines = without_stamps([line for name in order for line in (*_flush_left(streams[name]), "")])
     return lines
+
+
+def _flush_left(lines: list[str]) -> list[str]:
+    """Some launchers put a space after their label, and some do not."""
+    return [line[1:] for line in lines] if all(line[:1] in " " for line in lines) else lines
 
 
 def _labels(lines: list[str]) -> dict[int, str]:

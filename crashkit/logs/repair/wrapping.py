@@ -25,10 +25,13 @@ def unwrapped(lines: list[str], starts: LineStarts) -> list[str]:
     """A wrap shows as a stretch in which no line passes some width, and unlike lines run up to it."""
 
     @functools.cache
-    def is_prefixed() -> bool:
-        return len(list(itertools.islice(filter(prefixes.has_prefix, lines), 3))) > min(2, len(lines) // 4)
+    def is_in_use(prefix: re.Pattern[str] | None) -> bool:
+        having = filter(prefix.match, lines) if prefix else ()
+        return len(list(itertools.islice(having, 3))) > min(2, len(lines) // 4)
 
     def continues(line: str, following: str) -> bool:
+        if following and len(line) in USUAL_WIDTHS and is_in_use(style := prefixes.style_of(line)):
+            return prefixes.style_of(following) is not style
         return (
             bool(following)
             and (folded(line[:6]) != folded(following[:6]) or len(following) < 6)
@@ -36,7 +39,7 @@ def unwrapped(lines: list[str], starts: LineStarts) -> list[str]:
             and not line.startswith(("│", "╭", "╰", "====", "____"))
             and not (following[0] not in "0123456789:) [" and _ENDS_WITH_PLACE.search(line[-40:]))
             and not starts.begins(following)
-            and not (prefixes.has_prefix(following) and is_prefixed())
+            and not is_in_use(prefixes.style_of(following))
         )
 
     counts = Counter(map(len, lines))

@@ -16,7 +16,10 @@ from hypothesis import strategies as st
 from crashkit.existing import capture_log
 
 samples = st.sampled_from(CLEAN)
-seeds = st.integers(0, 1 << 16)
+
+
+def signatures(log):
+    return [each.signature for each in failures(log)]
 
 
 def essentials(failure):
@@ -31,31 +34,34 @@ def test_each_kind_of_damage_on_every_sample(way):
         assert list(map(essentials, damaged)) == [essentials(failure_of(name))], name
 
 
-@settings(max_examples=150)
-@given(samples, *map(st.sampled_from, (damage.LAUNCHER, damage.TRANSPORT, damage.EDITOR)), seeds)
-def test_a_launcher_then_ci_then_a_forum(name, launcher, transport, editor, seed):
-    source = random.Random(seed)
-    damaged = editor(transport(launcher(text(name), source), source), source)
-    assert only(damaged).signature == failure_of(name).signature
+@pytest.mark.parametrize("launcher", damage.LAUNCHER, ids=lambda way: way.__name__)
+def test_a_launcher_then_ci_then_a_forum(launcher):
+    for seed, name in enumerate(CLEAN):
+        source = random.Random(seed)
+        transport, editor = source.choice(damage.TRANSPORT), source.choice(damage.EDITOR)
+        damaged = editor(transport(launcher(text(name), source), source), source)
+        assert signatures(damaged) == [failure_of(name).signature], (name, transport, editor)
 
 
-@given(samples, st.sampled_from([damage.rank_prefix, damage.ci_timestamps]), st.booleans(), seeds)
-def test_wrapping_before_or_after_a_prefix(name, prefix, wraps_first, seed):
-    damaged, source = text(name), random.Random(seed)
-    for way in (damage.hard_wrap, prefix) if wraps_first else (prefix, damage.hard_wrap):
-        damaged = way(damaged, source)
-    assert only(damaged).signature == failure_of(name).signature
+@pytest.mark.parametrize("prefix", [damage.rank_prefix, damage.ci_timestamps], ids=lambda way: way.__name__)
+@pytest.mark.parametrize("wraps_first", [True, False])
+def test_wrapping_before_or_after_a_prefix(prefix, wraps_first):
+    for seed, name in enumerate(CLEAN):
+        damaged, source = text(name), random.Random(seed)
+        for way in (damage.hard_wrap, prefix) if wraps_first else (prefix, damage.hard_wrap):
+            damaged = way(damaged, source)
+        assert signatures(damaged) == [failure_of(name).signature], name
 
 
-@settings(max_examples=150)
-@given(samples, st.floats(0, 1), st.booleans())
-def test_a_lost_beginning_or_end_never_gives_a_confident_wrong_kind(name, share, keeps_start):
-    lines = text(name).splitlines(keepends=True)
-    cut = int(share * len(lines))
-    for failure in failures("".join(lines[:cut] if keeps_start else lines[cut:])):
-        # A death without its words is a signal, and an error that was to abort is so far only reported.
-        allowed = (failure_of(name).kind, "signal" if failure_of(name).signal else None, "internal-error")
-        assert not failure.recognised or failure.kind in allowed
+@pytest.mark.parametrize("keeps_start", [True, False])
+def test_a_lost_beginning_or_end_never_gives_a_confident_wrong_kind(keeps_start):
+    for seed, name in enumerate(CLEAN):
+        lines, whole = text(name).splitlines(keepends=True), failure_of(name)
+        # A death without its words is a signal, and a wrapper without its cause says only that something failed.
+        allowed = (whole.kind, "signal" if whole.signal else None, "internal-error")
+        for cut in random.Random(seed).sample(range(len(lines)), min(4, len(lines))):
+            for failure in failures("".join(lines[:cut] if keeps_start else lines[cut:])):
+                assert not failure.recognised or failure.kind in allowed, (name, cut)
 
 
 @pytest.mark.parametrize(

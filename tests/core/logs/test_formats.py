@@ -25,7 +25,8 @@ FORMATS = {
     ),
     "check and every witness of the abort": (
         "F0102 03:04:05.000006  77 pool.cc:12] Check failed: size > 0 (0 vs. 0)\n"
-        'Fatal Python error: Aborted\n\nCurrent thread 0x01 (most recent call first):\n  File "/work/a.py", line 3 in f\n'
+        "Fatal Python error: Aborted\n\nCurrent thread 0x01 (most recent call first):\n"
+        '  File "/work/a.py", line 3 in f\n'
         "run.sh: line 4:  9001 Aborted                 (core dumped) python a.py\n"
         "Error: Process completed with exit code 134.\n",
         {"kind": "assertion", "signal": "SIGABRT", "user": "a.py:3", "frontend": None},
