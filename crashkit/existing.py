@@ -61,7 +61,7 @@ def capture_dump(
 
 def group(paths: Iterable[PathLike]) -> Grouping:
     """Sort bundles and logs by signature. A folder that is no bundle stands for the bundles and logs in it."""
-    given = list(dict.fromkeys(map(os.fspath, [paths] if isinstance(paths, str | os.PathLike) else paths)))
+    given = [os.fspath(each) for each in ([paths] if isinstance(paths, str) else paths)]
     if missing := [path for path in given if not os.path.exists(path)]:
         raise CrashkitError(f"no such bundle or log: {missing[0]}.")
     failures: list[tuple[str, Failure]] = []

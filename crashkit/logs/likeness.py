@@ -18,7 +18,8 @@ def relation(first: Symptom, second: Symptom) -> str | None:
         return "same signal in the same function" if shares_frame else None
     ours, theirs = set(first.words.split()), set(second.words.split())
     shared = len(ours & theirs)
-    return "similar message" if shared >= max(_MIN_WORDS, _SHARED_WORDS * len(ours | theirs)) else None
+    is_similar = shared >= max(_MIN_WORDS, _SHARED_WORDS * max(len(ours), len(theirs)))
+    return "similar message" if is_similar else None
 
 
 def is_fragment(part: Failure, whole: Failure) -> bool:

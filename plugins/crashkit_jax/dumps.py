@@ -58,7 +58,7 @@ def read(folder: Path) -> Dump | None:
 
 def _modules(folder: Path) -> list[_Module]:
     """Several runs or processes may have dumped into one folder, each counting from zero."""
-    modules = []
+    modules: list[_Module] = []
     for parent, _, names in os.walk(folder):
         by_number: dict[str, list[tuple[re.Match[str], Path]]] = {}
         for name in sorted(names):

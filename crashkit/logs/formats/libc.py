@@ -24,7 +24,9 @@ def _assertion(condition: str, place: re.Match[str] | None) -> Clue:
     )
 
 
-@rule(r"Assertion ?[`'](.{1,2000}?)[`'] ?failed|: Assertion (?!failed)(.{1,2000}?) failed\.", "Assertion")
+@rule(
+    r"Assertion ?[`'](.{1,2000}?)[`'] ?failed|: Assertion (?![`']|failed)(.{1,2000}?) failed\.", "Assertion"
+)
 def glibc_assertion(match: re.Match[str], following: Sequence[str]) -> Clue | None:
     """Markdown may have eaten the quotes. Without them, only the place shows that it is glibc's."""
     before = match.string[: match.start()].rstrip(": ")

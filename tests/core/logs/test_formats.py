@@ -105,6 +105,10 @@ FORMATS = {
         "Unknown vector width\nUNREACHABLE executed at /src/Lower.cpp:88!\n",
         {"kind": "assertion", "has": "Unknown vector width", "compiler": "Lower.cpp:88"},
     ),
+    "glibc assertion": (
+        "opt: /src/Pool.cpp:31: void Pool::take(int): Assertion `n > 0' failed.\n",
+        {"message": "Assertion `n > 0' failed.", "compiler": "Pool.cpp:31", "signal": "SIGABRT"},
+    ),
     "musl assertion": (
         "Assertion failed: n > 0 (src/pool.c: take: 31)\n",
         {"kind": "assertion", "compiler": "pool.c:31"},

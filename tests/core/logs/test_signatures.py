@@ -49,7 +49,7 @@ def test_what_is_incidental(name, pattern, replacement):
         (DOT, r" dot\(", " pad("),
         (FFT, r"stablehlo\.fft", "stablehlo.sort"),
         (PPR, "applySingleQubitConversion", "foldAdjoint"),
-        (IOTA, '"iota"', '"constant"'),
+        (IOTA, r'"abs\.1"(.*)"iota"', r'"transpose.6"\1"dot.2"'),
         ("pasted/gdb-segfault.log", "GetSubcomputationShape", "Tuple"),
     ],
 )
