@@ -48,7 +48,9 @@ def findings_in(blocks: Iterable[str], frontend: str | None = None) -> Findings:
     languages = [
         Interpreter(language=name, version=versions.pop(name)) for name in _LANGUAGES if name in versions
     ]
-    environment = Environment(packages=dict(sorted(versions.items())), interpreter=next(iter(languages), None))
+    environment = Environment(
+        packages=dict(sorted(versions.items())), interpreter=next(iter(languages), None)
+    )
     return Findings(tuple(failures), environment, tuple(reading.warnings))
 
 
@@ -83,7 +85,10 @@ def _from_parent(failure: Failure) -> Failure:
 
 
 def _frontend_of(failure: Failure, reading: Reading) -> Frontend | None:
-    near = {*reading.traces_near.get(failure, ()), *filter(None, [failure.frontend])}
+    near = reading.traces_near.get(failure, set())
+    if own := plugins.find_frontend(failure.frontend):
+        above = (each for each in plugins.frontends() if own.name in each.builds_on and each.name in near)
+        return next(above, own)
     return plugins.outermost(sorted(near)) or plugins.outermost(sorted(reading.traces))
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from crashkit.crash import Failure, Kind
-from crashkit.logs.signature import Symptom, symptom
+from crashkit.logs.signature import Symptom, normalise, symptom
 
 _SHARED_WORDS = 0.75
 _MIN_WORDS = 4
@@ -18,7 +18,8 @@ def relation(first: Symptom, second: Symptom) -> str | None:
         return "same signal in the same function" if shares_frame else None
     ours, theirs = set(first.words.split()), set(second.words.split())
     shared = len(ours & theirs)
-    return "similar message" if shared >= max(_MIN_WORDS, _SHARED_WORDS * len(ours | theirs)) else None
+    is_similar = shared >= max(_MIN_WORDS, _SHARED_WORDS * max(len(ours), len(theirs)))
+    return "similar message" if is_similar else None
 
 
 def is_fragment(part: Failure, whole: Failure) -> bool:
@@ -26,8 +27,12 @@ def is_fragment(part: Failure, whole: Failure) -> bool:
     ours, theirs = symptom(part), symptom(whole)
     if part.kind == Kind.SIGNAL and not part.frames and part.signal and part.signal == whole.signal:
         return ours.words == part.signal and (not part.python_stack or not whole.python_stack)
+    if part.kind == whole.kind == Kind.SIGNAL and part.frames:
+        return part.signal == whole.signal and part.frames == whole.frames[: len(part.frames)]
     words, all_words = ours.words.replace(" ", ""), theirs.words.replace(" ", "")
-    is_cut = part.message.endswith("...") and all_words.startswith(words)
+    is_cut = "..." in part.message and all_words.startswith(
+        normalise(part.message.partition("...")[0]).replace(" ", "")
+    )
     return (is_cut or (len(words) > 20 and words in all_words)) and (
         ours.file in ("", theirs.file) and ours.context in ((), theirs.context)
     )

@@ -20,6 +20,7 @@ _FIRST_STAGE = re.compile(r"(?:(?P<unit>.+?)(?:\.cl_\d+)?\.)?before_optimization
 _GENERATED_CODE = re.compile(r"ir-with-opt|\.ptx$|\.o$|obj-file|thunk_sequence|\.hsaco$")
 _SHARED_FILES = ("tpu_comp_env.txt", "flagfile", "target_arguments.txt", "gpu_target_config.pbtxt")
 _OPTION = re.compile(r'^(xla_\w+): "?([\w,-]+)"?$', re.MULTILINE)
+_PROPAGATION = re.compile(r"allow_spmd_sharding_propagation_to_(output|parameters)=\{([a-z,]+)\}")
 _NOT_FLAGS = re.compile(r"xla_(dump|detailed_logging|enable_dumping)")
 _MAX_DEVICES = 1 << 16
 _WHY_ABSENT = (
@@ -57,7 +58,7 @@ def read(folder: Path) -> Dump | None:
 
 def _modules(folder: Path) -> list[_Module]:
     """Several runs or processes may have dumped into one folder, each counting from zero."""
-    modules = []
+    modules: list[_Module] = []
     for parent, _, names in os.walk(folder):
         by_number: dict[str, list[tuple[re.Match[str], Path]]] = {}
         for name in sorted(names):
@@ -69,9 +70,13 @@ def _modules(folder: Path) -> list[_Module]:
             for found, path in files:
                 if stage := _FIRST_STAGE.fullmatch(found["rest"]):
                     unit = stage["unit"] or ""
-                    by_unit.setdefault(unit, _Module(int(found["id"]), unit)).first_stage[stage["form"]] = path
+                    by_unit.setdefault(unit, _Module(int(found["id"]), unit)).first_stage[stage["form"]] = (
+                        path
+                    )
             for unit, module in by_unit.items():
-                module.files = [path for found, path in files if not unit or found["rest"].startswith(f"{unit}.")]
+                module.files = [
+                    path for found, path in files if not unit or found["rest"].startswith(f"{unit}.")
+                ]
             modules += by_unit.values()
     return modules
 
@@ -99,6 +104,10 @@ def _suspect(module: _Module, *, is_unfinished: bool) -> DumpedModule:
         "devices": list(range(min(replicas * partitions, _MAX_DEVICES))),
         "replicas": replicas,
         "flags": _flags(files),
+        "propagation": {
+            name: [each == "true" for each in values.split(",")]
+            for name, values in _PROPAGATION.findall(header)
+        },
     }
     ir[IRFile("target.json", "json", "target")] = json.dumps(target).encode()
     named = re.match(r"HloModule ([\w.-]+)", header)
@@ -108,7 +117,9 @@ def _suspect(module: _Module, *, is_unfinished: bool) -> DumpedModule:
 
 def _contents(path: Path) -> bytes:
     if path.stat().st_size > MAX_MODULE_SIZE:
-        raise CrashkitError(f"{path.name} is larger than {MAX_MODULE_SIZE >> 20} MiB, the limit for a module.")
+        raise CrashkitError(
+            f"{path.name} is larger than {MAX_MODULE_SIZE >> 20} MiB, the limit for a module."
+        )
     data = path.read_bytes()
     return data.removeprefix(b"\xef\xbb\xbf").replace(b"\r\n", b"\n") if path.suffix == ".txt" else data
 

@@ -38,7 +38,8 @@ def operation_in(message: str, following: Sequence[str]) -> str | None:
 
 
 @rule(
-    r'(?:(?:<unknown>:\d+|[^\s:]:\d+:\d+|[\d"\])]\)|loc\(unknown\)): error: |^\s*error: (?="|unknown: |loc\())(?P<text>.+)',
+    r'(?:(?:<unknown>:\d+|[^\s:]:\d+:\d+|[\d"\])]\)|loc\(unknown\)): error: '
+    r'|^\s*error: (?="|unknown: |loc\())(?P<text>.+)',
     "error: ",
     starts=(r"(?<!\S)\S{1,200}:\d+(?::\d+)?: note: ", r'%\d+(?::\d+)? = (?<!ation: %\d = )"?[a-z_]+\.[a-z_]'),
 )
@@ -49,7 +50,7 @@ def mlir_error(match: re.Match[str], following: Sequence[str]) -> Clue | None:
         if not is_mlir:
             return None  # A C compiler or a type checker.
     # What follows on a line of its own, where line breaks were lost.
-    message = re.sub(r'\s+"\w+\.[\w.]+"\(.*', "", message)
+    message = re.sub(r'\s"\w+\.[\w.]+"\(.*', "", message[:4000]).rstrip()
     kind = Kind.VERIFIER if _VERIFIER.match(message) else Kind.INTERNAL_ERROR
     said = kind_by_wording(message, kind)
     return Clue(
