@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from crashkit.api import replay as replay
     from crashkit.bundle import Bundle as Bundle
     from crashkit.capturing.capture import Capture as Capture
+    from crashkit.crash import Cause as Cause
     from crashkit.crash import Crash as Crash
     from crashkit.crash import Failure as Failure
     from crashkit.crash import Kind as Kind
@@ -32,6 +33,8 @@ if TYPE_CHECKING:
     from crashkit.frontend import Replayer as Replayer
     from crashkit.frontend import ReplayRequest as ReplayRequest
     from crashkit.hookspecs import hookimpl as hookimpl
+    from crashkit.language import Language as Language
+    from crashkit.language import Releases as Releases
     from crashkit.logs.rules import Clue as Clue
     from crashkit.logs.rules import LogRule as LogRule
     from crashkit.logs.rules import Role as Role
@@ -43,11 +46,12 @@ _EXPORTS = {
     "capturing.capture": ("Capture",),
     "analysis.replay": ("Replay",),
     "bundle": ("Bundle",),
-    "crash": ("Crash", "Failure", "Kind", "Location", "Phase", "Verdict", "json_schema"),
+    "crash": ("Cause", "Crash", "Failure", "Kind", "Location", "Phase", "Verdict", "json_schema"),
     "errors": ("CrashkitError", "CrashkitWarning", "UntrustedBundleError"),
     # For plugins.
     "hookspecs": ("hookimpl",),
     "frontend": ("Frontend", "Replayer", "ReplayRequest", "ModuleReplay", "NoReplay"),
+    "language": ("Language", "Releases"),
     "logs.rules": ("Clue", "LogRule", "Role", "rule"),
     "run.plan": ("RunPlan",),
 }

@@ -13,6 +13,7 @@ from crashkit.capturing import store
 from crashkit.capturing.launch import Request
 from crashkit.crash import Limits
 from crashkit.errors import CrashkitError
+from crashkit.language import Choice
 from crashkit.run.environments import Progress, silent
 
 if TYPE_CHECKING:
@@ -27,6 +28,8 @@ def capture(
     command: Sequence[PathLike] | None = None,
     frontend: str | None = None,
     python: PathLike | None = None,
+    julia: PathLike | None = None,
+    via: str | None = None,
     output: PathLike | None = None,
     timeout: float | None = None,
     memory: int | None = None,
@@ -36,9 +39,12 @@ def capture(
 ) -> capturing.Capture:
     """Run a program, and keep a bundle if it fails.
 
-    `program` is what would follow `python`: a script, or a list such as `["-m", "pytest", "-x"]`. `command`
-    is instead any command that starts Python. `timeout` is in seconds and `memory` in bytes. With `check`, the
-    captured module is replayed once. An `attached` program shares this process's input and output; the output
+    `program` is what would follow the interpreter: a script, or a list such as `["-m", "pytest", "-x"]`.
+    `command` is instead any command that starts one. `julia` is a path or a version, and `via="juliacall"` runs a
+    Julia program inside Python.
+    `timeout` is in seconds and `memory` in bytes. With `check`, the captured module is replayed once,
+    after a second run of the program if the module takes one.
+    An `attached` program shares this process's input and output; the output
     of any other goes to the bundle alone.
     """
     given = command if program is None else program
@@ -52,6 +58,8 @@ def capture(
         is_command=command is not None,
         frontend=frontend,
         python=python,
+        choice=_choice(julia),
+        via=via,
         limits=Limits(seconds=timeout, memory=memory),
     )
     destination = None if output is None else Path(output)
@@ -72,13 +80,14 @@ def replay(
     bundle: Bundle | PathLike | None = None,
     *,
     python: PathLike | None = None,
+    julia: PathLike | None = None,
     timeout: float | None = None,
     memory: int | None = None,
     trust: bool = False,
     program: bool = False,
     progress: Progress = silent,
 ) -> Replay:
-    """Does the bundle still fail the same way, with the recorded versions or with those of `python`?
+    """Does the bundle still fail the same way, with the recorded versions or with those of `python` or `julia`?
 
     `program` reruns the program even where the module would do. Without `trust`, a bundle from another
     machine raises `UntrustedBundleError` if its code would have to be run or its packages installed.
@@ -88,9 +97,15 @@ def replay(
     return replaying.replay(
         bundle if isinstance(bundle, Bundle) else load(bundle),
         python=None if python is None else os.fspath(python),
+        choice=_choice(julia),
         timeout=timeout,
         memory=memory,
         trusted=trust,
         use_program=program,
         progress=progress,
     )
+
+
+def _choice(julia: PathLike | None) -> Choice | None:
+    """The public contract names this language. Behind it, the core knows languages by their plugins alone."""
+    return None if julia is None else Choice("julia", os.fspath(julia))

@@ -17,10 +17,11 @@ RECORD = "crash.json"
 SOURCES = "sources"
 IR = "ir"
 DUMP = "dump"
+PROJECT = "project"
 SYSTEM_INFORMATION = "environment.txt"
 EXCEPTION = "exception.log"
 PYTHON_STACKS = "python-stacks.log"
-CONTENTS = (RECORD, SOURCES, IR, DUMP, SYSTEM_INFORMATION, EXCEPTION, PYTHON_STACKS)
+CONTENTS = (RECORD, SOURCES, IR, DUMP, PROJECT, SYSTEM_INFORMATION, EXCEPTION, PYTHON_STACKS)
 """With the logs, all that crashkit puts in a bundle. A folder that holds anything else is never replaced."""
 
 DEFAULT_FOLDER = Path("crashes")

@@ -63,6 +63,13 @@ class Location(msgspec.Struct, frozen=True):
     function: str | None = None
 
 
+class Cause(msgspec.Struct, frozen=True):
+    """Something in the user's program that is likely to be behind a failure, and what usually cures it."""
+
+    summary: str
+    cure: str | None = None
+
+
 class Failure(msgspec.Struct, frozen=True, kw_only=True):
     """One failure. What the evidence does not show is null or empty."""
 
@@ -76,6 +83,7 @@ class Failure(msgspec.Struct, frozen=True, kw_only=True):
     pass_: str | None = msgspec.field(default=None, name="pass")
     operation: str | None = None
     unit: str | None = None
+    causes: tuple[Cause, ...] = ()
     frames: tuple[str, ...] = ()
     python_stack: tuple[Location, ...] = ()
     signature: str | None = None
@@ -102,16 +110,22 @@ class Environment(msgspec.Struct, frozen=True, kw_only=True):
     """Where the failure happened.
 
     `requirements` pins those of the `packages` that the program needs, and `compiler_requirements` those
-    that the framework alone does.
+    that the framework alone does. `embedded` is the runtime of another language inside the `interpreter`.
     """
 
     packages: dict[str, str] = {}
     requirements: tuple[str, ...] = ()
     compiler_requirements: tuple[str, ...] = ()
     interpreter: Interpreter | None = None
+    embedded: Interpreter | None = None
     platform: str | None = None
     devices: str | None = None
     variables: dict[str, str] = {}
+
+    def interpreter_of(self, language: str) -> Interpreter | None:
+        return next(
+            (each for each in (self.interpreter, self.embedded) if each and each.language == language), None
+        )
 
 
 class Limits(msgspec.Struct, frozen=True, kw_only=True):
@@ -157,6 +171,8 @@ class Crash(Failure, frozen=True, kw_only=True):
     environment: Environment = Environment()
     ir: tuple[IRFile, ...] = ()
     ir_verdict: Verdict | None = None
+    ir_failure: Failure | None = None
+    """How the module dies alone, where it damages the compiler's memory and so dies in another place."""
     logs: tuple[str, ...] = ()
     run: Run | None = None
     program: Program | None = None

@@ -26,6 +26,8 @@ class Frontend:
     """The packages whose versions define the compiler, the framework's own first."""
     companions: tuple[str, ...] = ()
     """Patterns for other packages that the compiler needs when installed, and does not declare."""
+    libraries: tuple[str, ...] = ()
+    """Other packages whose versions belong on the first screen, such as those of another language."""
     variables: tuple[str, ...] = ()
     """Environment variables to record, and to restore for a rerun. `NAME_*` allows a prefix."""
     builds_on: tuple[str, ...] = ()
@@ -76,6 +78,8 @@ class ModuleReplay:
     makes_dump: bool = False
     invalid_if: str = r"^cannot replay: (.+)"
     """A pattern for output which shows that the module never got as far as the failure could be."""
+    control: RunPlan | None = None
+    """The same run on a trivial module. A tool that fails on that too has reproduced nothing."""
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,7 @@ from crashkit.errors import CrashkitError, CrashkitWarning
 
 if TYPE_CHECKING:
     from crashkit.frontend import Frontend
+    from crashkit.language import Language
     from crashkit.logs.rules import LogRule
 
 T = TypeVar("T")
@@ -55,6 +56,25 @@ def frontends() -> tuple[Frontend, ...]:
     from crashkit.frontend import Frontend
 
     return tuple(collect("crashkit_frontends", Frontend))
+
+
+@functools.cache
+def languages() -> tuple[Language, ...]:
+    """The frontends that have a language of their own."""
+    from crashkit.language import Language
+
+    return tuple(each for each in frontends() if isinstance(each, Language))
+
+
+def find_language(name: str | None) -> Language | None:
+    return next((each for each in languages() if each.name == name), None)
+
+
+def language(name: str) -> Language:
+    found = find_language(name)
+    if found is None:
+        raise CrashkitError(f"no installed plugin runs {name} programs.")
+    return found
 
 
 @functools.cache

@@ -31,6 +31,7 @@ def seal_of(bundle: Bundle) -> str | None:
         crash.environment.compiler_requirements,
         program and [program.cwd, program.search_path, program.arguments, program.variables],
     ]
+    facts += [crash.environment.embedded.executable] if crash.environment.embedded else []
     digest = hmac.new(key, json.dumps(facts, sort_keys=True).encode(), "sha256")
     sources = [f"{SOURCES}/{name}" for name in program.files] if program else []
     for name in [*(file.path for file in crash.ir), *sources]:

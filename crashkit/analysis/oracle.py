@@ -9,9 +9,9 @@ from __future__ import annotations
 import dataclasses
 import re
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import Executor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import msgspec
@@ -20,19 +20,22 @@ import psutil
 from crashkit import plugins
 from crashkit.analysis.rerun import plan_rerun
 from crashkit.bundle import Bundle
-from crashkit.crash import Crash, Failure, Kind, Limits, Verdict
-from crashkit.evidence.diagnosis import diagnose
+from crashkit.crash import Crash, Failure, Kind, Limits, Phase, Verdict
+from crashkit.evidence.diagnosis import Diagnosis, diagnose
 from crashkit.evidence.session import ProbeSession
 from crashkit.frontend import ModuleReplay, NoReplay, Replayer, ReplayRequest
 from crashkit.logs.signature import signature_of
 from crashkit.probe.privacy import recordable
 from crashkit.run.plan import RunPlan
-from crashkit.run.supervisor import effective_limits, environment_of, run_detached
+from crashkit.run.supervisor import DETACHED_LOG, effective_limits, environment_of, run_detached
 
 MIN_SECONDS = 300.0
 
 _LOG_TAIL = 1 << 16
-_MISSING_INPUT = re.compile(r"FileNotFoundError: .*|No module named .*|.*No such file or directory.*")
+_MISSING_INPUT = re.compile(
+    r"FileNotFoundError: .*|No module named .*|.*[Nn]o such file or directory.*"
+    r"|Package \S+ .*(?:not found in current path|does not seem to be installed)"
+)
 
 
 @dataclass(frozen=True)
@@ -48,6 +51,8 @@ class ProgramCandidate:
     """A folder to try in place of the bundle's `sources/`. It is copied first, and never changed."""
 
     sources: Path
+    variables: Mapping[str, str] = field(default_factory=dict)
+    """To set besides the recorded ones."""
 
 
 Candidate = ModuleCandidate | ProgramCandidate
@@ -74,17 +79,30 @@ class Oracle:
     limits: Limits
     is_same_compiler: bool = True
 
-    def judge(self, candidate: Candidate) -> Judgement:
+    def judge(self, candidate: Candidate, *, controlled: bool = False) -> Judgement:
+        """If `controlled`, a module that fails is judged only once the tool has passed on a trivial one."""
         with tempfile.TemporaryDirectory(prefix="crashkit-", ignore_cleanup_errors=True) as name:
             scratch = Path(name).resolve()
             (scratch / "work").mkdir()
             if isinstance(candidate, ProgramCandidate):
-                plan = plan_rerun(self.bundle, candidate.sources, self.interpreter, scratch / "work")
-                return self._run(plan, scratch, None)
+                return self._compare(self.observe(candidate, scratch), scratch, None)
             replay = self.plan_module(candidate, scratch / "work")
             if isinstance(replay, NoReplay):
                 return Judgement(Verdict.INVALID, reason=replay.reason)
-            return self._run(replay.plan, scratch, replay.invalid_if)
+            judgement = self._compare(self._run(replay.plan, scratch), scratch, replay.invalid_if)
+            if controlled and replay.control and judgement.verdict in (Verdict.SAME, Verdict.DIFFERENT):
+                (scratch / "control").mkdir()
+                if failed := self._run(replay.control, scratch / "control"):
+                    reason = "the compiler fails on a trivial module too"
+                    return Judgement(Verdict.INVALID, failed.incident.failure, reason)
+            return judgement
+
+    def observe(self, candidate: ProgramCandidate, scratch: Path) -> Diagnosis | None:
+        """Run a program in `scratch/work`, and leave all the evidence in `scratch`."""
+        plan = plan_rerun(self.bundle, candidate.sources, self.interpreter, scratch / "work")
+        return self._run(
+            dataclasses.replace(plan, variables={**plan.variables, **candidate.variables}), scratch
+        )
 
     def judge_all(self, candidates: Iterable[Candidate], executor: Executor) -> Iterator[Judgement]:
         """The judgements in the order of the candidates."""
@@ -105,16 +123,20 @@ class Oracle:
             )
         )
 
-    def _run(self, plan: RunPlan, scratch: Path, invalid_if: str | None) -> Judgement:
+    def _run(self, plan: RunPlan, scratch: Path) -> Diagnosis | None:
         session = ProbeSession(scratch / "journal")
         plan = dataclasses.replace(plan, variables=self._variables(plan, scratch), limits=self.limits)
         outcome = run_detached(session.instrument(plan), scratch, session)
-        diagnosis = diagnose(outcome, session.folder, effective_limits(self.limits))
+        return diagnose(outcome, session.folder, effective_limits(self.limits))
+
+    def _compare(self, diagnosis: Diagnosis | None, scratch: Path, invalid_if: str | None) -> Judgement:
+        """`invalid_if` is None for a program."""
         if diagnosis is None:
             return Judgement(Verdict.PASSES)
         failure = diagnosis.incident.failure
+        originals = list(filter(None, (self.bundle.crash, self.bundle.crash.ir_failure)))
         for each in (failure, *diagnosis.others):
-            if fails_alike(self.bundle.crash, each):
+            if any(fails_alike(original, each) for original in originals):
                 return Judgement(Verdict.SAME, each)
         if failure.kind == Kind.TIMEOUT:
             return Judgement(Verdict.TIMEOUT, failure)
@@ -122,7 +144,7 @@ class Oracle:
             rejected = _MISSING_INPUT.match(failure.message)
             reason = rejected and f"the program needs something that the bundle lacks ({rejected[0]})"
         else:
-            rejected = re.search(invalid_if, _tail(outcome.logs[0]), re.MULTILINE)
+            rejected = re.search(invalid_if, _tail(scratch / DETACHED_LOG), re.MULTILINE)
             reason = rejected and rejected[rejected.lastindex or 0]
         return Judgement(Verdict.INVALID if reason else Verdict.DIFFERENT, failure, reason)
 
@@ -142,6 +164,14 @@ def fails_alike(original: Failure, candidate: Failure) -> bool:
     if original.kind == candidate.kind == Kind.SIGNAL and not (original.frames and candidate.frames):
         return (original.signal, original.phase) == (candidate.signal, candidate.phase)
     return signature_of(original) == signature_of(candidate)
+
+
+def dies_alike(original: Failure, candidate: Failure) -> bool:
+    """The same bare signal in the compiler, wherever in it. On its own, this does not make it the same bug."""
+    return all(
+        (each.kind, each.phase, each.signal) == (Kind.SIGNAL, Phase.COMPILE, original.signal)
+        for each in (original, candidate)
+    )
 
 
 def limits_for(crash: Crash, *, seconds: float | None = None, memory: int | None = None) -> Limits:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import tempfile
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Literal
 
@@ -17,6 +18,7 @@ from crashkit.bundle import SOURCES, Bundle
 from crashkit.crash import Failure, Limits, Phase, Verdict
 from crashkit.errors import CrashkitError
 from crashkit.frontend import ModuleReplay, NoReplay
+from crashkit.language import Choice
 from crashkit.run.environments import Progress
 
 
@@ -41,6 +43,7 @@ def replay(
     bundle: Bundle,
     *,
     python: str | Path | None,
+    choice: Choice | None = None,
     timeout: float | None,
     memory: int | None,
     trusted: bool,
@@ -48,8 +51,27 @@ def replay(
     progress: Progress,
 ) -> Replay:
     limits = limits_for(bundle.crash, seconds=timeout, memory=memory)
-    chosen = targets.given(bundle, python) if python else None
-    is_same_compiler = chosen is None or chosen.has(targets.compiler_versions(bundle))
+    if python and (own := targets.language_of(bundle, for_program=True)):
+        raise CrashkitError(f"{bundle.path} did not run under Python. Give --{own.name} instead of --python.")
+    given_python = targets.given(bundle, python) if python else None
+    given_other = targets.chosen(bundle, choice, progress) if choice else None
+    language = targets.language_of(bundle, for_program=False)
+    recorded = targets.compiler_versions(bundle)
+    if language is None:
+        is_same_compiler = given_python is None or given_python.has(recorded)
+    else:
+        release = bundle.crash.environment.interpreter_of(language.name)
+        recorded |= {language.name: release.version if release else ""}
+        is_same_compiler = given_other is None or given_other.has({language.name: recorded[language.name]})
+
+    def target_for(*, for_program: bool) -> Target:
+        if needed := targets.language_of(bundle, for_program=for_program):
+            return given_other or targets.recorded_release(
+                bundle, needed, for_program=for_program, trusted=trusted, progress=progress
+            )
+        return given_python or targets.recorded(
+            bundle, for_program=for_program, trusted=trusted, progress=progress
+        )
 
     def oracle_for(interpreter: Path) -> Oracle:
         return Oracle(
@@ -57,7 +79,7 @@ def replay(
         )
 
     def result(judgement: Judgement, target: Target, why_program: str | None) -> Replay:
-        names = targets.compiler_versions(bundle).keys()
+        versions = {**target.versions, **(given_other.versions if given_other else {})}
         return Replay(
             verdict=judgement.verdict,
             replayed="program" if why_program else "ir",
@@ -65,18 +87,20 @@ def replay(
             reason=judgement.reason,
             why_program=why_program,
             interpreter=str(target.interpreter),
-            versions={name: target.versions[name] for name in names if name in target.versions},
+            versions={name: versions[name] for name in recorded if name in versions},
             limits=limits,
         )
 
     module = bundle.ir()
-    route = NoReplay("you asked for it") if use_program else _route(oracle_for(Path("python")), module)
+    route = NoReplay("you asked for it") if use_program else _route(oracle_for(Path("interpreter")), module)
     if isinstance(route, ModuleReplay) and module is not None:
         if route.runs_code:
             trust.require(bundle, trusted, "run its module as native code")
-        target = chosen or targets.recorded(bundle, for_program=False, trusted=trusted, progress=progress)
+        target = target_for(for_program=False)
         progress("Replaying the module")
-        judgement = oracle_for(target.interpreter).judge(ModuleCandidate(module))
+        judgement = oracle_for(target.interpreter).judge(ModuleCandidate(module), controlled=True)
+        if language is not None and not target.versions:
+            return result(_by_stand_in(judgement, target), target, None)
         doubt = _doubt(bundle, judgement, is_same_compiler)
         if doubt is None or not _has_program(bundle):
             return result(judgement, target, None)
@@ -89,10 +113,23 @@ def replay(
                 f"{bundle.path} lacks {SOURCES}/{name}, and needs its program: {route.reason}."
             )
     trust.require(bundle, trusted, "run its program")
-    target = chosen or targets.recorded(bundle, for_program=True, trusted=trusted, progress=progress)
+    target = target_for(for_program=True)
+    selecting: Mapping[str, str] = {}
+    if language and given_other and target is not given_other:  # The program is Python, and embeds it.
+        selecting = language.selecting(given_other.interpreter, rerunnable(bundle).variables)
     progress("Rerunning the program")
-    judgement = oracle_for(target.interpreter).judge(ProgramCandidate(bundle.path / SOURCES))
+    judgement = oracle_for(target.interpreter).judge(ProgramCandidate(bundle.path / SOURCES, selecting))
     return result(judgement, target, route.reason)
+
+
+def _by_stand_in(judgement: Judgement, target: Target) -> Judgement:
+    """Another build of the compiler can show the failure, but not that the recorded one is without it."""
+    if judgement.verdict != Verdict.PASSES:
+        return judgement
+    reason = (
+        f"the recorded release is not to be had, and {target.interpreter.name} in its place does not fail"
+    )
+    return Judgement(Verdict.INVALID, reason=reason)
 
 
 def _route(oracle: Oracle, module: Path | None) -> ModuleReplay | NoReplay:

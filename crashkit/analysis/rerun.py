@@ -51,12 +51,21 @@ def plan_rerun(bundle: Bundle, sources: Path, interpreter: Path, scratch: Path) 
         copy = scratch / Path(value).relative_to(program.root)
         return f"{name}{equals}{copy}" if program.root != os.sep or copy.exists() else argument
 
+    def moved_list(value: str) -> str:
+        """A variable may lead to sources that were copied, or to libraries beside them that were not."""
+        entries = value.split(os.pathsep)
+        return os.pathsep.join(moved(each) if os.path.exists(moved(each)) else each for each in entries)
+
+    recorded = bundle.crash.environment.interpreter
+    language = plugins.find_language(recorded.language if recorded else None)
     allowed = (name for each in plugins.frontends() for name in each.variables)
+    variables = recordable(program.variables, allowed)
     return RunPlan(
+        language=language.name if language else None,
         command=(str(interpreter), *map(moved, program.arguments or ())),
         cwd=cwd,
         variables={
-            **recordable(program.variables, allowed),
+            **{name: moved_list(value) if language else value for name, value in variables.items()},
             "PYTHONPATH": os.pathsep.join(search_path) or None,
             "PATH": os.pathsep.join((str(interpreter.parent), os.environ.get("PATH", os.defpath))),
         },

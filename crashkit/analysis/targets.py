@@ -12,6 +12,7 @@ from crashkit import plugins, trust
 from crashkit.bundle import Bundle
 from crashkit.errors import CrashkitError
 from crashkit.evidence.packages import Packages
+from crashkit.language import Choice, HasStandIn, Language
 from crashkit.run import environments, interpreters
 from crashkit.run.environments import Pins, Progress
 
@@ -71,6 +72,59 @@ def recorded(bundle: Bundle, *, for_program: bool, trusted: bool, progress: Prog
         raise CrashkitError(f"{bundle.path} pins nothing to rebuild its environment from. Give --python.")
     trust.require(bundle, trusted, f"install the {len(requirements)} packages that it pins")
     return Target.of(environments.ensure(pins, progress, wheels_only=True).python)
+
+
+def language_of(bundle: Bundle, *, for_program: bool) -> Language | None:
+    """The language whose own interpreter the replay needs. A program that embeds one needs its Python."""
+    crash = bundle.crash
+    if not for_program:
+        return plugins.find_language(crash.frontend)
+    return plugins.find_language(
+        crash.environment.interpreter.language if crash.environment.interpreter else None
+    )
+
+
+def chosen(bundle: Bundle, choice: Choice, progress: Progress) -> Target:
+    if choice.language != bundle.crash.frontend:
+        raise CrashkitError(
+            f"{bundle.path} is not a {choice.language} bundle. Leave out --{choice.language}."
+        )
+    language = plugins.language(choice.language)
+    return _release(language, language.interpreter(choice.interpreter, progress))
+
+
+def recorded_release(
+    bundle: Bundle, language: Language, *, for_program: bool, trusted: bool, progress: Progress
+) -> Target:
+    """The language's interpreter of the recorded version. For a module, a stand-in will do if there is none."""
+    interpreter = bundle.crash.environment.interpreter_of(language.name)
+    if interpreter is None:
+        raise CrashkitError(
+            f"{bundle.path} does not say which {language.name} it ran on. Give --{language.name}."
+        )
+    if interpreter.executable and trust.is_own(bundle):  # A stranger's path is a command.
+        with contextlib.suppress(CrashkitError):
+            if (target := _release(language, Path(interpreter.executable))).has(
+                {language.name: interpreter.version}
+            ):
+                return target
+    if found := language.installed(interpreter.version):
+        return _release(language, found)
+    trust.require(bundle, trusted, f"install {language.name} {interpreter.version}")
+    try:
+        return _release(language, language.release(interpreter.version, progress))
+    except CrashkitError:
+        if (
+            not for_program
+            and isinstance(language, HasStandIn)
+            and (tool := language.stand_in(bundle, progress))
+        ):
+            return Target(tool, {})
+        raise
+
+
+def _release(language: Language, interpreter: Path) -> Target:
+    return Target(interpreter, {language.name: language.version_of(interpreter)})
 
 
 def _at_hand(bundle: Bundle, pins: Pins) -> Iterator[Path]:

@@ -96,10 +96,9 @@ def _complete(
 
     draft.make_room()
     bundle = write_record(draft, diagnosis, outcome, with_sources=True)
-    incident = diagnosis.incident
-    if check and incident.journal is not None and bundle.crash.ir and not outcome.interrupted:
+    if check and not outcome.interrupted:
         try:
-            bundle = confirm(bundle, incident, Path(incident.journal.process.executable), progress)
+            bundle = confirm(bundle, diagnosis, progress)
         except (KeyboardInterrupt, CrashkitError, OSError):
             bundle = Bundle.open(draft.path)  # As last saved: whole, and unconfirmed.
     with contextlib.suppress(OSError):

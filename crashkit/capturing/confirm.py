@@ -7,15 +7,18 @@ from __future__ import annotations
 
 import dataclasses
 import shutil
+import tempfile
 import time
 from pathlib import Path
 
 import msgspec
 
-from crashkit.analysis.oracle import Judgement, ModuleCandidate, Oracle, limits_for
+from crashkit.analysis.oracle import Judgement, ModuleCandidate, Oracle, dies_alike, limits_for
 from crashkit.bundle import DUMP, Bundle
+from crashkit.capturing import second_run
 from crashkit.capturing.record import blame
 from crashkit.crash import Failure, Kind, Phase, Verdict
+from crashkit.evidence.diagnosis import Diagnosis
 from crashkit.evidence.incident import Incident
 from crashkit.frontend import NoReplay
 from crashkit.run.environments import Progress
@@ -26,7 +29,29 @@ DUMP_ONLY_SECONDS = 8.0
 DUMP_ONLY_MEMORY = 4 << 30
 
 
-def confirm(bundle: Bundle, incident: Incident, interpreter: Path, progress: Progress) -> Bundle:
+def confirm(bundle: Bundle, diagnosis: Diagnosis, progress: Progress) -> Bundle:
+    incident, foreign = diagnosis.incident, diagnosis.foreign_journal
+    is_foreign = foreign is not None and foreign.process.language == bundle.crash.frontend
+    journal = foreign if is_foreign else incident.journal
+    if journal is None:
+        return bundle
+    interpreter = Path(journal.process.executable)
+    if bundle.crash.ir_with_role("input"):
+        return _confirm(bundle, incident, interpreter, progress)
+    with tempfile.TemporaryDirectory(prefix="crashkit-", ignore_cleanup_errors=True) as scratch:
+        printed = second_run.with_modules(bundle, incident, journal, Path(scratch).resolve(), progress)
+        if printed is None:
+            return bundle
+        if isinstance(printed, NoReplay):
+            return bundle.save(notes=(*bundle.crash.notes, f"The bundle has no IR: {printed.reason}."))
+        bundle = blame(bundle, printed, printed.suspects[0])
+        return _confirm(bundle, printed, interpreter, progress, was_printed=True)
+
+
+def _confirm(
+    bundle: Bundle, incident: Incident, interpreter: Path, progress: Progress, *, was_printed: bool = False
+) -> Bundle:
+    """A module that `was_printed` last is known to be the one that the compiler had in hand."""
     deadline = time.monotonic() + BUDGET_SECONDS
     crash = bundle.crash
     unbounded = crash.run is None or crash.run.limits.memory is None
@@ -45,6 +70,8 @@ def confirm(bundle: Bundle, incident: Incident, interpreter: Path, progress: Pro
         if judgement is not None and judgement.failure is not None:
             if judgement.verdict == Verdict.SAME:
                 return bundle.save(ir_verdict=Verdict.SAME)
+            if was_printed and not index and not judgement.reason and dies_alike(crash, judgement.failure):
+                return bundle.save(ir_verdict=Verdict.SAME, ir_failure=judgement.failure)
             if _supplies_last_words(bundle.crash, judgement.failure):
                 return _with_last_words(bundle, incident, index, judgement.failure)
 
@@ -74,11 +101,12 @@ def _replay(
         )
     oracle = Oracle(bundle=bundle, interpreter=interpreter, limits=limits)
     candidate = ModuleCandidate(module, dump)
-    replay = oracle.plan_module(candidate, bundle.path / "journal")
+    with tempfile.TemporaryDirectory(prefix="crashkit-") as scratch:
+        replay = oracle.plan_module(candidate, Path(scratch))
     if isinstance(replay, NoReplay) or (dump_only and not replay.makes_dump):
         return None
     progress(f"Replaying {bundle.crash.unit or 'the module'} to check the capture (Ctrl-C skips this)")
-    return oracle.judge(candidate)
+    return oracle.judge(candidate, controlled=True)
 
 
 def _supplies_last_words(captured: Failure, replayed: Failure) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import os
 import re
 import shutil
@@ -13,31 +14,38 @@ from crashkit import plugins
 from crashkit.crash import Limits
 from crashkit.errors import CrashkitError
 from crashkit.frontend import Frontend
+from crashkit.language import Choice, Language
 from crashkit.run import environments, interpreters
 from crashkit.run.environments import Progress
 from crashkit.run.plan import RunPlan
 from crashkit.run.scripts import Script
+from crashkit.run.supervisor import environment_of
 
 
 @dataclass(frozen=True, kw_only=True)
 class Request:
     words: tuple[str, ...]
-    """What follows `python`, or a whole command if `is_command`."""
+    """What follows the interpreter, or a whole command if `is_command`."""
     is_command: bool = False
     frontend: str | None = None
     python: str | os.PathLike[str] | None = None
+    choice: Choice | None = None
+    """The interpreter of another language, whether it runs the program or is embedded in it."""
+    via: str | None = None
+    """The Python module through which to run a program of another language."""
     limits: Limits
 
     @property
     def label(self) -> str:
         """A word for the bundle's name."""
-        named = [word for word in self.words if word.endswith(".py")]
+        suffixes = (".py", *(each.suffix for each in plugins.languages()))
+        named = [word for word in self.words if word.endswith(suffixes)]
         word = named[0] if named else self.words[self.words[0] == "-m" and len(self.words) > 1]
         path = Path(word).absolute()
         stem = (
             path.parent.name
             if path.stem in ("program", "main", "__main__")
-            else path.name.removesuffix(".py")
+            else (path.stem if named else path.name)
         )
         return re.sub(r"[^A-Za-z0-9_.]+", "-", stem).strip("-.")[:40] or "program"
 
@@ -45,6 +53,52 @@ class Request:
 def plan_launch(request: Request, progress: Progress) -> RunPlan:
     frontend = plugins.frontend(request.frontend) if request.frontend else None
     python = interpreters.resolve(request.python) if request.python else None
+    first, choice = request.words[0], request.choice
+    own = None if request.is_command else _language_of(Path(first))
+    if own is not None and not Path(first).is_file():
+        raise CrashkitError(f"no such program: {first}.")
+    if own is None and request.via is not None:
+        raise CrashkitError(f"--via is for a program in another language than Python, which {first} is not.")
+    if own is not None and frontend is not None and frontend.name != own.name:
+        raise CrashkitError(f"{first} is a {own.name} program, not one for {frontend.name}.")
+    language = plugins.language(choice.language) if choice else own or plugins.find_language(first)
+    chosen = language.interpreter(choice.interpreter, progress) if language and choice else None
+    if language is not None and request.via is not None:
+        words = language.embedding(request.via, request.words)
+        fit = _fit_interpreter(
+            [python] if python else interpreters.active(), {request.via: request.via}, Path.cwd()
+        )
+        plan = RunPlan(command=(str(fit), *words), limits=request.limits)
+    elif language is not None and (own or first == language.name):
+        interpreter = chosen or language.interpreter(None, progress)
+        command = (str(interpreter), *request.words[own is None :])
+        return RunPlan(command=command, limits=request.limits, language=language.name)
+    else:
+        plan = _plan_other(request, python, frontend, progress)
+    return _selecting(plan, language, chosen) if language and chosen else plan
+
+
+def _language_of(program: Path) -> Language | None:
+    """By the file's name, or else by a first line that names the interpreter."""
+    by_name = next((each for each in plugins.languages() if program.suffix == each.suffix), None)
+    if by_name is not None or program.suffix or not program.is_file():
+        return by_name
+    head = Script.read(program).text.partition("\n")[0]
+    return next((each for each in plugins.languages() if re.match(rf"#!.*\b{each.name}$", head)), None)
+
+
+def _selecting(plan: RunPlan, language: Language, interpreter: Path) -> RunPlan:
+    """A command finds the chosen interpreter first on its path, and a Python program embeds it."""
+    inherited = environment_of(plan.variables)
+    search_path = f"{interpreter.parent}{os.pathsep}{inherited.get('PATH', os.defpath)}"
+    variables = {**plan.variables, **language.selecting(interpreter, inherited), "PATH": search_path}
+    return dataclasses.replace(plan, variables=variables)
+
+
+def _plan_other(
+    request: Request, python: Path | None, frontend: Frontend | None, progress: Progress
+) -> RunPlan:
+    """A Python program, or any command."""
     first = request.words[0]
     if request.is_command:
         if python and frontend and frontend.module:

@@ -10,7 +10,7 @@ from pathlib import Path
 from crashkit.bundle import SOURCES
 from crashkit.capturing.draft import PYTEST_GUARD
 from crashkit.crash import Program
-from crashkit.evidence.journal import Journal, Process
+from crashkit.evidence.journal import Journal, Process, embedded_in
 from crashkit.logs.locations import is_users
 
 MAX_FILE_SIZE = 4 << 20
@@ -24,14 +24,17 @@ _GUARD = (
 def collect(
     folder: Path, failed: Journal, journals: Sequence[Journal], named: Iterable[str]
 ) -> tuple[Program, list[str]]:
-    """The files that the failing process and its Python ancestors imported, and those `named` in stacks."""
+    """The files that the failing process and its ancestors loaded, and those `named` in stacks."""
     family = _with_ancestors(failed.process, journals)
     first = family[0]
-    script = _script_index(first.arguments)
+    is_python = first.language == "python"
+    script = _script_index(first.arguments) if is_python else None
+    embedded = embedded_in(failed, journals)
     given = [first.arguments[script]] if script is not None else []
     names = [
         *(os.path.join(first.cwd, name) for name in (*given, *named)),
         *(name for each in family for name in each.files),
+        *(embedded.process.files if embedded else ()),
     ]
     paths = (Path(os.path.normpath(name)) for name in names)
     files = [path for path in dict.fromkeys(paths) if is_users(str(path)) and os.path.isfile(path)]
@@ -72,15 +75,17 @@ def collect(
         files=tuple(sorted(str(path.relative_to(root)) for path in copied)),
         cwd=os.path.relpath(first.cwd, root),
         search_path=tuple(str(entry.relative_to(root)) for entry in search_path),
-        arguments=_arguments(first, script, copied),
+        arguments=_arguments(first, script, copied) if is_python else first.arguments or None,
         variables=first.start_variables,
     )
     return program, notes[:5]
 
 
 def _with_ancestors(process: Process, journals: Sequence[Journal]) -> list[Process]:
-    """The outermost Python first: a worker's own command line cannot be run again."""
-    by_pid = {each.process.pid: each.process for each in journals}
+    """The outermost interpreter first: a worker's own command line cannot be run again."""
+    by_pid = {
+        each.process.pid: each.process for each in journals if each.process.language == process.language
+    }
     family = [process]
     while (parent := by_pid.pop(family[0].parent, None)) is not None:
         family.insert(0, parent)

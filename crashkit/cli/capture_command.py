@@ -33,14 +33,22 @@ class _ProgramCommand(click.Command):
     "--frontend", metavar="NAME", help="The framework that the program uses. Detected if not given."
 )
 @click.option("--python", metavar="EXE", help="The interpreter to use. Nothing is installed into it.")
+@click.option(
+    "--julia", metavar="EXE|VERSION", help="The Julia to use. A version is installed if it is not here."
+)
+@click.option("--via", metavar="juliacall", help="Run a Julia program inside Python, through juliacall.")
 @click.option("-o", "--output", metavar="BUNDLE", help="Where the bundle goes. By default, under ./crashes/.")
 @options.timeout
 @options.memory
-@click.option("--no-check", is_flag=True, help="Skip the replay that confirms the module and makes its dump.")
+@click.option(
+    "--no-check", is_flag=True, help="Run nothing again: no replay, no dump, no second run for the IR."
+)
 def command(
     words: list[str],
     frontend: str | None,
     python: str | None,
+    julia: str | None,
+    via: str | None,
     output: str | None,
     timeout: float | None,
     memory: int | None,
@@ -63,6 +71,8 @@ def command(
             command=words[1:] if is_command else None,
             frontend=frontend,
             python=python,
+            julia=julia,
+            via=via,
             output=output,
             timeout=timeout,
             memory=memory,

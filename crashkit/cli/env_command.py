@@ -31,7 +31,8 @@ def list_environments(as_json: bool) -> None:
         entries = [
             {
                 "name": each.name,
-                "python": each.python,
+                "python": each.python if isinstance(each.pins, environments.Pins) else None,
+                "programs": each.programs,
                 "requirements": each.pins.requirements,
                 "size": each.size(),
             }

@@ -28,6 +28,7 @@ _MEANINGS = {
 @click.option(
     "--python", metavar="EXE", help="The interpreter to use. By default, one with the recorded versions."
 )
+@click.option("--julia", metavar="EXE|VERSION", help="The Julia to use. By default, the recorded version.")
 @click.option("--program", is_flag=True, help="Rerun the bundled program, even where the module would do.")
 @click.option(
     "--trust", is_flag=True, help="Allow a bundle from another machine to run code and install its pins."
@@ -38,6 +39,7 @@ _MEANINGS = {
 def command(
     bundle: str | None,
     python: str | None,
+    julia: str | None,
     program: bool,
     trust: bool,
     timeout: float | None,
@@ -58,6 +60,7 @@ def command(
             api.replay,
             opened,
             python=python,
+            julia=julia,
             timeout=timeout,
             memory=memory,
             program=program,

@@ -43,8 +43,10 @@ _MODULE_ALONE = {
 }
 _MESSAGE_LINES = 4
 _LINE_LENGTH = 320
+_UNIT_LENGTH = 160
 _TOP_FRAMES = 4
 _OTHER_FAILURES = 3
+_CAUSES = 8
 
 Rows = Iterator[tuple[str, str]]
 
@@ -102,9 +104,8 @@ def print_table(out: Console, header: tuple[str, ...], rows: list[tuple[str, ...
 
 def headline(failure: Failure) -> str:
     phase = _PHASES[failure.phase] if failure.phase and failure.kind != Kind.PROGRAM_ERROR else None
-    words = filter(
-        None, (_KINDS[failure.kind], phase, phase and failure.unit, failure.signal and f"({failure.signal})")
-    )
+    unit = phase and failure.unit and shorten(failure.unit, _UNIT_LENGTH)
+    words = filter(None, (_KINDS[failure.kind], phase, unit, failure.signal and f"({failure.signal})"))
     return f"{failure.frontend or 'crashkit'}: {' '.join(words)}"
 
 
@@ -112,7 +113,7 @@ def versions(packages: dict[str, str], frontend_name: str | None) -> list[str]:
     frontend = plugins.find_frontend(frontend_name)
     return [
         f"{name} {packages[name]}"
-        for name in (frontend.distributions if frontend else ())
+        for name in ((*frontend.distributions, *frontend.libraries) if frontend else ())
         if name in packages
     ]
 
@@ -123,6 +124,9 @@ def _where(bundle: Bundle) -> Rows:
         yield "your line", _place(crash.user_location, near(crash.user_location.file))
         if source := _source_line(bundle, crash.user_location):
             yield "", shorten(source, _LINE_LENGTH)
+    for cause in crash.causes[:_CAUSES]:
+        yield "cause", shorten(cause.summary, _LINE_LENGTH)
+    yield from _listed("cure", list(dict.fromkeys(each.cure for each in crash.causes[:_CAUSES] if each.cure)))
     if crash.compiler_location:
         yield "compiler", _place(crash.compiler_location, Path(crash.compiler_location.file).name)
     if crash.pass_:
@@ -139,8 +143,9 @@ def _evidence(bundle: Bundle, full: bool) -> Rows:
     if full:
         yield from _listed("Python stack", [_place(frame, near(frame.file)) for frame in crash.python_stack])
         yield from _listed("variables", [f"{name}={value}" for name, value in environment.variables.items()])
-    interpreter = environment.interpreter
-    language = [f"{interpreter.language} {interpreter.version}"] if interpreter else []
+    language = [
+        f"{each.language} {each.version}" for each in (environment.embedded, environment.interpreter) if each
+    ]
     if found := [*versions(environment.packages, crash.frontend), *language]:
         yield "versions", ", ".join(found)
     yield from _listed("also failed", _others(crash, full))
@@ -148,7 +153,12 @@ def _evidence(bundle: Bundle, full: bool) -> Rows:
     yield "signature", crash.signature or "none"
     yield "bundle", near(bundle.path)
     if module := crash.ir_with_role("input"):
-        yield "module", module.path + _MODULE_ALONE.get(crash.ir_verdict, " (does not fail this way alone)")
+        alone = _MODULE_ALONE.get(crash.ir_verdict, " (does not fail this way alone)")
+        yield (
+            "module",
+            module.path
+            + (" (alone, it dies of this signal in another frame)" if crash.ir_failure else alone),
+        )
     if (bundle.path / DUMP).is_dir():
         yield "dump", f"{DUMP}/"
 

@@ -20,7 +20,8 @@ from crashkit import plugins
 from crashkit.crash import Failure, Kind, Limits, Phase
 from crashkit.evidence import deaths, exceptions
 from crashkit.evidence.incident import Incident, at_work
-from crashkit.evidence.journal import Journal, read_journals
+from crashkit.evidence.journal import Journal, embedded_in, read_journals
+from crashkit.language import Evidence
 from crashkit.logs.reader import read_log
 from crashkit.logs.scan import blocks_of
 from crashkit.logs.signature import signature_of
@@ -40,14 +41,24 @@ class Diagnosis:
     others: tuple[Failure, ...]
     journals: tuple[Journal, ...]
 
+    @property
+    def foreign_journal(self) -> Journal | None:
+        """That of the failing process's language other than Python, whether it is embedded or not."""
+        journal = self.incident.journal
+        if journal is None or journal.process.language != "python":
+            return journal
+        return embedded_in(journal, self.journals)
+
 
 def diagnose(outcome: Outcome, journal_folder: Path, limits: Limits) -> Diagnosis | None:
     """None for a run that did not fail."""
     ended = time.time()
-    journals = read_journals(journal_folder)
+    foreign = {each: found for each in plugins.languages() if (found := each.journals(journal_folder))}
+    journals = [*read_journals(journal_folder), *(each for found in foreign.values() for each in found)]
     stopped = outcome.interrupted or outcome.signal in _ASKED_TO_STOP
     failed = outcome.status != 0 and not stopped
-    if not failed and not any(each.events or each.python_stacks or at_work(each) for each in journals):
+    is_eventful = any(each.events or each.python_stacks or at_work(each) for each in journals)
+    if not (failed or is_eventful or any(each.shows_failure(outcome.logs[0]) for each in foreign)):
         return None  # Without reading the logs, which a healthy run should not pay for.
     readings = [read_log(blocks_of(log), plugins.log_rules()) for log in outcome.logs if log.exists()]
     logged = [each for reading in readings for each in reading.failures]
@@ -69,6 +80,9 @@ def diagnose(outcome: Outcome, journal_folder: Path, limits: Limits) -> Diagnosi
         incidents.append(deaths.at_limit(journals, Kind.PROGRAM_ERROR, message))
     elif outcome.signal == signal.SIGKILL or not any(each.involves_framework for each in incidents):
         incidents += _from_weaker_evidence(journals, outcome, logged, is_explained=bool(incidents))
+    evidence = Evidence(outcome=outcome, journals=journals, logged=readings[0].failures if readings else ())
+    for language in foreign:
+        incidents = language.explain(evidence, incidents)
     return _rank(incidents, journals) if incidents else None
 
 

@@ -46,7 +46,9 @@ class Incident:
                 frontend=activity.frontend,
                 phase=activity.phase,
                 unit=activity.unit or failure.unit,
-                user_location=failure.user_location
+                causes=activity.causes,
+                user_location=activity.location
+                or failure.user_location
                 or first_of_user((*failure.python_stack, *begun) if inside else begun),
                 python_stack=failure.python_stack or begun,
             )

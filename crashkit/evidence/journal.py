@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import json
 import re
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, TypeVar
 
 import msgspec
 
-from crashkit.crash import Location, Phase
+from crashkit.crash import Cause, Location, Phase
 
 T = TypeVar("T")
 Stack = tuple[tuple[str, int, str], ...]
@@ -34,6 +35,10 @@ class StoredFile:
     offset: int
     size: int
 
+    @classmethod
+    def whole(cls, path: Path, name: str, format: str, role: str) -> StoredFile:
+        return cls(name, format, role, path, 0, path.stat().st_size)
+
     def copy_to(self, destination: Path) -> None:
         with self.container.open("rb") as source, destination.open("wb") as copy:
             source.seek(self.offset)
@@ -50,6 +55,9 @@ class Activity(msgspec.Struct, frozen=True):
     stack: Stack
     suspicion: int | None = None
     module: str | None = None
+    location: Location | None = None
+    """The user's line, where the probe knows it better than a stack does."""
+    causes: tuple[Cause, ...] = ()
 
 
 class RaisedException(msgspec.Struct, frozen=True):
@@ -96,6 +104,8 @@ class Process(msgspec.Struct, frozen=True):
     frontends: tuple[str, ...]
     facts: dict[str, str]
     notes: tuple[str, ...]
+    language: str = "python"
+    """For any other, `arguments` are ready for a rerun, or empty, and `files` are all the user's."""
 
 
 @dataclass(frozen=True)
@@ -104,6 +114,14 @@ class Suspect:
 
     activity: Activity
     files: tuple[StoredFile, ...]
+
+    def moved(self, origins: Mapping[str, str]) -> Suspect:
+        """The same, seen from where each file that was run as a copy came from."""
+        place = self.activity.location
+        if place is None:
+            return self
+        place = msgspec.structs.replace(place, file=origins.get(place.file, place.file))
+        return Suspect(msgspec.structs.replace(self.activity, location=place), self.files)
 
 
 @dataclass(frozen=True)
@@ -123,6 +141,19 @@ class Journal:
         """What faulthandler wrote."""
         path = self.folder / "stacks"
         return path.read_text(errors="replace") if path.exists() else ""
+
+
+def embedded_in(journal: Journal, journals: Iterable[Journal]) -> Journal | None:
+    """The journal of another language's runtime in the same process."""
+    host = journal.process
+    return next(
+        (
+            each
+            for each in journals
+            if each.process.pid == host.pid and each.process.language != host.language
+        ),
+        None,
+    )
 
 
 def read_journals(folder: Path) -> list[Journal]:

@@ -31,6 +31,7 @@ VARIABLES = (
 
 _STUCK_SECONDS = 5.0
 _DUMP_SECONDS = 1.5
+_PRINT_SECONDS = 5.0
 _UNEVENTFUL_JOURNALS = 16
 _PYTHON = re.compile(r"(python|pypy)[\d.]*t?")
 
@@ -58,7 +59,11 @@ class ProbeSession:
         inherited = environment_of(plan.variables).get("PYTHONPATH")
         search_path = os.pathsep.join(filter(None, (str(STARTUP), inherited)))
         variables = {**plan.variables, "PYTHONPATH": search_path, "CRASHKIT_JOURNAL": str(self.folder)}
-        return dataclasses.replace(plan, command=_reach_python(plan.command), variables=variables)
+        command = plan.command if plan.language else _reach_python(plan.command)
+        plan = dataclasses.replace(plan, command=command, variables=variables)
+        for language in plugins.languages():
+            plan = language.instrument(plan, self.folder)
+        return plan
 
     def tick(self) -> None:
         ended = []
@@ -83,6 +88,21 @@ class ProbeSession:
                     waiting.append(folder / "settled")
         deadline = time.monotonic() + _DUMP_SECONDS
         while not all(map(Path.exists, waiting)) and time.monotonic() < deadline:
+            time.sleep(0.02)
+        self._ask_other_languages()
+
+    def _ask_other_languages(self) -> None:
+        """Their interpreters answer in the log, and end when they have."""
+        asked = []
+        for language in plugins.languages():
+            for process in filter(
+                None, (_process(pid, self.folder) for pid in language.processes(self.folder))
+            ):
+                with contextlib.suppress(psutil.Error):
+                    process.send_signal(language.stack_signal)
+                    asked.append(process.pid)
+        deadline = time.monotonic() + _PRINT_SECONDS
+        while any(_process(pid, self.folder) for pid in asked) and time.monotonic() < deadline:
             time.sleep(0.02)
 
     def _processes(self) -> list[tuple[Path, psutil.Process | None]]:

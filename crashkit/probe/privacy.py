@@ -45,6 +45,11 @@ def _holds_secret(name: str, value: str) -> bool:
     )
 
 
+def redact_text(text: str) -> str:
+    """`text` without the tokens of known services, and without the passwords in URLs."""
+    return re.sub(_KNOWN_SECRET, REDACTED, text)
+
+
 def redact_arguments(arguments: Iterable[str]) -> list[str]:
     """A command line without its tokens and the values of options such as `--api-key`."""
     result: list[str] = []
@@ -56,6 +61,6 @@ def redact_arguments(arguments: Iterable[str]) -> list[str]:
         elif equals and re.fullmatch(_SECRET_OPTION, name):
             result.append(f"{name}={REDACTED}")
         else:
-            result.append(re.sub(_KNOWN_SECRET, REDACTED, argument) if len(argument) >= 16 else argument)
+            result.append(redact_text(argument) if len(argument) >= 16 else argument)
         previous = argument
     return result

@@ -81,6 +81,7 @@ class Probe:
         self._recent: deque[tuple[str, int, int]] = deque(maxlen=32)
         self._origins: deque[tuple[int, str, Stack]] = deque(maxlen=4)
         self._at_failure: list[Callable[[list[Stack], bool], None]] = []
+        self._at_signal: list[Callable[[], None]] = []
         self._open_journal()
         self._signals = FatalSignals(self._record_signal)
         self._signals.write_python_stacks_to(os.path.join(self.journal.folder, "stacks"))
@@ -159,6 +160,10 @@ class Probe:
         It gets the stacks that the program is at, and False if it was only stopped at a limit.
         """
         self._at_failure.append(callback)
+
+    def at_signal(self, callback: Callable[[], None]) -> None:
+        """Call back on the thread that has a fatal signal or is stopped at a limit, once all else is saved."""
+        self._at_signal.append(callback)
 
     def keep_origin(self, error: BaseException) -> None:
         """Remember where an exception was raised, before the framework hides its own frames."""
@@ -256,12 +261,16 @@ class Probe:
         )
         self.guard(lambda: self.journal.record_failure(record))
         threads = [stacks.stack_from(frame) for frame in sys._current_frames().values()]
-        self._settle(threads, has_failed=record["event"] == "signal")
+        self._settle(threads, has_failed=record["event"] == "signal", last=self._at_signal)
 
-    def _settle(self, threads: list[Stack], *, has_failed: bool) -> None:
+    def _settle(
+        self, threads: list[Stack], *, has_failed: bool, last: Sequence[Callable[[], None]] = ()
+    ) -> None:
         self._describe_process()
         for callback in self._at_failure:
             self.guard(functools.partial(callback, threads, has_failed))
+        for step in last:
+            self.guard(step)
         self.guard(lambda: self.journal.mark("settled"))
 
     def _at_exit(self) -> None:

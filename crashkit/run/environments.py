@@ -1,4 +1,4 @@
-"""Pinned Python environments, built with uv and kept in the user's cache.
+"""Pinned environments in the user's cache: Python's, built with uv, and those of `crashkit.run.conda`.
 
 An environment exists once its `crashkit.json` does, which is written last. A lock beside its folder makes a
 second builder wait for the first, and a build that was cut short is started again from nothing.
@@ -12,9 +12,7 @@ import hashlib
 import os
 import platform
 import shutil
-import subprocess
 import sys
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -23,7 +21,8 @@ import msgspec
 import platformdirs
 
 from crashkit.errors import CrashkitError
-from crashkit.run.supervisor import environment_of
+from crashkit.run import tools
+from crashkit.run.plan import RunPlan
 
 Progress = Callable[[str], None]
 """Told what a long step is doing now."""
@@ -60,13 +59,23 @@ class Pins(msgspec.Struct, frozen=True):
 
     @property
     def key(self) -> str:
-        return hashlib.sha256(msgspec.json.encode((self, sys.platform, platform.machine()))).hexdigest()[:12]
+        return _key_of(self)
+
+
+class CondaPins(msgspec.Struct, frozen=True, tag="conda-forge", tag_field="channel"):
+    """What an environment of programs from conda-forge holds, each `name=version`."""
+
+    requirements: tuple[str, ...]
+
+    @property
+    def key(self) -> str:
+        return _key_of(self)
 
 
 @dataclass(frozen=True)
 class PinnedEnvironment:
     folder: Path
-    pins: Pins
+    pins: Pins | CondaPins
 
     @property
     def name(self) -> str:
@@ -75,6 +84,10 @@ class PinnedEnvironment:
     @property
     def python(self) -> Path:
         return self.folder / "bin" / "python"
+
+    @property
+    def programs(self) -> Path:
+        return self.folder / "bin"
 
     def size(self) -> int:
         files = (Path(parent, name) for parent, _, names in os.walk(self.folder) for name in names)
@@ -90,12 +103,18 @@ def cached() -> list[PinnedEnvironment]:
     return list(filter(None, map(_open, sorted(root().glob("*/")))))
 
 
-def find(pins: Pins) -> PinnedEnvironment | None:
+def find(pins: Pins | CondaPins) -> PinnedEnvironment | None:
     return _open(root() / pins.key)
 
 
 def ensure(pins: Pins, progress: Progress = silent, *, wheels_only: bool = False) -> PinnedEnvironment:
     """The environment with these pins, built if it is not in the cache."""
+    return find_or_build(pins, progress, lambda folder: _build(folder, pins, progress, wheels_only))
+
+
+def find_or_build(
+    pins: Pins | CondaPins, progress: Progress, build: Callable[[Path], None]
+) -> PinnedEnvironment:
     if found := find(pins):
         return found
     folder = root() / pins.key
@@ -104,7 +123,10 @@ def ensure(pins: Pins, progress: Progress = silent, *, wheels_only: bool = False
             return found
         shutil.rmtree(folder, ignore_errors=True)
         try:
-            _build(folder, pins, progress, wheels_only)
+            build(folder)
+            draft = folder / f"{_MANIFEST}.new"
+            draft.write_bytes(msgspec.json.encode(pins))
+            draft.replace(folder / _MANIFEST)
         except BaseException:
             shutil.rmtree(folder, ignore_errors=True)
             raise
@@ -120,9 +142,16 @@ def remove(name: str, progress: Progress = silent) -> None:
         shutil.rmtree(folder)
 
 
+def _key_of(pins: Pins | CondaPins) -> str:
+    return hashlib.sha256(msgspec.json.encode((pins, sys.platform, platform.machine()))).hexdigest()[:12]
+
+
 def _open(folder: Path) -> PinnedEnvironment | None:
     try:
-        found = PinnedEnvironment(folder, msgspec.json.decode((folder / _MANIFEST).read_bytes(), type=Pins))
+        manifest = (folder / _MANIFEST).read_bytes()
+        if (folder / "conda-meta").is_dir():
+            return PinnedEnvironment(folder, msgspec.json.decode(manifest, type=CondaPins))
+        found = PinnedEnvironment(folder, msgspec.json.decode(manifest, type=Pins))
     except (OSError, msgspec.DecodeError):
         return None
     return found if found.python.exists() else None  # Its base interpreter may have been uninstalled.
@@ -155,9 +184,6 @@ def _build(folder: Path, pins: Pins, progress: Progress, wheels_only: bool) -> N
         install += ["--only-binary", ":all:"] if wheels_only else []
         install += [f"--exclude-newer={pins.as_of}"] if pins.as_of else []
         _uv([*install, "--", *pins.requirements], folder, progress)
-    draft = folder / f"{_MANIFEST}.new"
-    draft.write_bytes(msgspec.json.encode(pins))
-    draft.replace(folder / _MANIFEST)
 
 
 def _base_interpreter(wanted: str | None) -> str:
@@ -178,24 +204,16 @@ def _base_interpreter(wanted: str | None) -> str:
 def _uv(arguments: list[str], folder: Path, progress: Progress) -> None:
     from uv import find_uv_bin
 
-    last: deque[str] = deque(maxlen=12)
-    with subprocess.Popen(
-        [find_uv_bin(), "--color=never", *arguments],
+    def report(line: str) -> None:
+        if line.startswith(("Resolved", "Downloading", "Prepared", "Installed", "Building")):
+            progress(line)
+
+    plan = RunPlan(
+        command=(find_uv_bin(), "--color=never", *arguments),
         cwd=folder.parent,  # Away from the settings of whatever project the user is in.
-        env=environment_of({"UV_NO_WRAP": "1", "PYTHONPATH": None}),
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        text=True,
-        errors="replace",
-    ) as process:
-        for line in map(str.strip, process.stdout or ()):
-            last.append(line)
-            if line.startswith(("Resolved", "Downloading", "Prepared", "Installed", "Building")):
-                progress(line)
-    if process.returncode:
+        variables={"UV_NO_WRAP": "1", "PYTHONPATH": None},
+    )
+    if (last := tools.complaint_of(plan, report)) is not None:
         start = next((index for index, line in enumerate(last) if line.startswith(("error", "\u00d7"))), 0)
-        reason = " ".join(
-            line.lstrip("\u00d7\u2570\u251c\u2500\u25b6 ") for line in list(last)[start:] if line
-        )
+        reason = " ".join(line.lstrip("\u00d7\u2570\u251c\u2500\u25b6 ") for line in last[start:])
         raise CrashkitError(f"cannot build the environment: {reason.removeprefix('error: ')[:600]}")

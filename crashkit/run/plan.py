@@ -20,6 +20,8 @@ class RunPlan:
     cwd: Path | None = None
     variables: Mapping[str, str | None] = field(default_factory=dict)
     limits: Limits = field(default_factory=Limits)
+    language: str | None = None
+    """Whose interpreter the command starts with, if that is known and is not Python's."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -22,6 +22,8 @@ from crashkit.run.signals import SignalForwarder
 from crashkit.run.streams import open_relays
 from crashkit.run.tree import MARKER, ProcessTree, marker_for, oom_kills
 
+DETACHED_LOG = "output.log"
+
 _MEMORY_POLL_SECONDS = 0.02
 _WATCH_SECONDS = 1.0
 _MEMORY_GRACE_SECONDS = 3.0
@@ -69,7 +71,7 @@ def run_attached(plan: RunPlan, log_folder: Path, watcher: Watcher | None = None
 
 def run_detached(plan: RunPlan, log_folder: Path, watcher: Watcher | None = None) -> Outcome:
     """Run the plan out of sight, with no input. Nothing that it starts outlives it."""
-    log = log_folder / "output.log"
+    log = log_folder / DETACHED_LOG
     with log.open("wb") as output:
         run = _Run(plan, stdin=subprocess.DEVNULL, stdout=output, stderr=output, start_new_session=True)
     run.wait(watcher)

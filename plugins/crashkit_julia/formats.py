@@ -26,7 +26,11 @@ _SIGNALS = {
     "Floating-point exception": "SIGFPE",
 }
 _SELF_INFLICTED = ("SIGABRT", "SIGILL", "SIGTRAP")
-_WINDOWS_SIGNALS = {"ACCESS_VIOLATION": "SIGSEGV", "STACK_OVERFLOW": "SIGSEGV", "ILLEGAL_INSTRUCTION": "SIGILL"}
+_WINDOWS_SIGNALS = {
+    "ACCESS_VIOLATION": "SIGSEGV",
+    "STACK_OVERFLOW": "SIGSEGV",
+    "ILLEGAL_INSTRUCTION": "SIGILL",
+}
 _WRAPPERS = r"(?:(?:LoadError|InitError): |On worker \d+: ?)*"
 _JULIA_EXCEPTION = re.compile(r"(?:UndefVar|Method|Bounds|Inexact|Domain|OutOfMemory|StackOverflow)Error\b")
 _GC_VERIFIER = "llvm-gc-invariant-verifier.cpp"
@@ -94,6 +98,7 @@ def gc_invariant_violation(match: re.Match[str], following: Sequence[str]) -> Cl
         message=f"{match[1]}\n{instruction}",
         compiler_location=cited[0] if cited else Location(_GC_VERIFIER),
         pass_="GCInvariantVerifier",
+        signal="SIGABRT",
     )
 
 
@@ -123,7 +128,10 @@ def _survived(headline: str, unit: str | None, following: Sequence[str]) -> Clue
         headline = "stack overflow in type inference"
     elif thrown:
         words = re.match(r'\((?:msg=)?"(.+)"\)$', thrown[2])
-        headline, detail = f"{headline}: {thrown[1]}{f': {words[1]}' if words else ''}", "" if words else thrown[0]
+        headline, detail = (
+            f"{headline}: {thrown[1]}{f': {words[1]}' if words else ''}",
+            "" if words else thrown[0],
+        )
     origin = (each for each in stacks.places(stack.frames) if re.search(r"[Cc]ompiler/|\.cpp$", each.file))
     return Clue(
         role=Role.FATAL,
@@ -267,13 +275,17 @@ def metal_error(match: re.Match[str], following: Sequence[str]) -> Clue | None:
 def call_into_host(match: re.Match[str], following: Sequence[str]) -> Clue:
     """Julia numbers its functions afresh in each process, so the number is left to the second line."""
     message = f"{match[1]}'\n{match[0]}"
-    return Clue(role=Role.ERROR, frontend="julia", kind=Kind.INTERNAL_ERROR, phase=Phase.COMPILE, message=message)
+    return Clue(
+        role=Role.ERROR, frontend="julia", kind=Kind.INTERNAL_ERROR, phase=Phase.COMPILE, message=message
+    )
 
 
 @rule(r"Debug: \(Re\)compiling function", "(Re)compiling")
 def unfinished_kernel(match: re.Match[str], following: Sequence[str]) -> Clue | None:
     """`JULIA_DEBUG=CUDAnative` logs each kernel as it starts and as it finishes."""
-    context = re.search(r"Compiler(?:Context|Job)\((?:[\w.]*KernelWrapper\{.*?\}\()?([^,()]+)", "".join(following[:1]))
+    context = re.search(
+        r"Compiler(?:Context|Job)\((?:[\w.]*KernelWrapper\{.*?\}\()?([^,()]+)", "".join(following[:1])
+    )
     unit = context[1] if context else None
     for line in following:
         if "Debug: Compiled " in line or "(Re)compiling" in line:
@@ -305,7 +317,9 @@ def missing_dependency(match: re.Match[str], following: Sequence[str]) -> Clue |
       *("KernelException: ", "CUDA error: "))  # fmt: skip
 def device_error(match: re.Match[str], following: Sequence[str]) -> Clue:
     """The driver's verdict on a kernel: it does not fit the driver, was not accepted, or failed as it ran."""
-    if re.search(r"UNSUPPORTED_PTX|NO_DEVICE|NO_BINARY|DRIVER_MISMATCH|NOT_INITIALIZED|STUB_LIBRARY", match[0]):
+    if re.search(
+        r"UNSUPPORTED_PTX|NO_DEVICE|NO_BINARY|DRIVER_MISMATCH|NOT_INITIALIZED|STUB_LIBRARY", match[0]
+    ):
         return _raised(Kind.ENVIRONMENT, match[0], following, phase=None)
     if re.search(r"INVALID_PTX|INVALID_IMAGE", match[0]):
         return _raised(Kind.INTERNAL_ERROR, match[0], following, role=Role.FALLBACK)

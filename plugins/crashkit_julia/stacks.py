@@ -13,7 +13,9 @@ _NATIVE = re.compile(
     r"\s*(?:unknown function \(ip: (?P<address>(?:0x)?[0-9a-fA-F]+|\(nil\))\).*"
     r"|(?P<function>\S.*?) at (?P<file>\S.*?)(?::(?P<line>-?\d+)| \(unknown line\))(?: \[inlined\])?\s*$)"
 )
-_NUMBERED = re.compile(r"[\s│]*\[\d+\] (?P<call>.+?)(?: at (?P<file>\S.*?):(?P<line>\d+)(?: \[inlined\])?)?\s*$")
+_NUMBERED = re.compile(
+    r"[\s│]*\[\d+\] (?P<call>.+?)(?: at (?P<file>\S.*?):(?P<line>\d+)(?: \[inlined\])?)?\s*$"
+)
 _PLACE = re.compile(r"[\s│]*@ (?:[\w.]+ )?(?P<file>\S.*?):(?P<line>\d+)")
 _REMARK = re.compile(r"[\s│]*(?:\(?repeats|\.\.\. \(the last|--- the|⋮|@ )")
 _TOP_LEVEL = re.compile(
@@ -28,6 +30,7 @@ _COMPILING = re.compile(
     r"\bllvm::|\bLLVM[A-Z]|[/\\](?:codegen|jitlayers|pipeline|aotcompile|intrinsics|cgutils|llvm-[\w-]+)\.cpp"
     r"|\btypeinf|jl_type_infer|jl_compile_method|jl_generate_fptr|[/\\](?:GPUCompiler|CUDAnative)[/\\]"
 )
+_SIGNAL_RETURN = re.compile(r"unknown function|_*(?:restore_rt|sigtramp|sigaction|kernel_rt_sigreturn)")
 _JULIA_PASS = re.compile(r"[/\\]llvm-([\w-]+)\.cpp")
 _LLVM_PASS = re.compile(r"(\w+)::(?:run\(.*AnalysisManager|runOn(?:(?:Machine)?Function|Module|Loop|SCC)\()")
 _PASS_MACHINERY = re.compile(r"PassManager|Adaptor|Wrapper|^MachineFunctionPass$|Task$")
@@ -121,6 +124,25 @@ def is_users(file: str) -> bool:
         return True
     is_absolute = re.match(r"[/~]|[A-Za-z]:\\", file) is not None
     return is_absolute and file.endswith(".jl") and not _NOT_THE_USERS.search(file)
+
+
+def is_source_of_user(file: str) -> bool:
+    """For a file that was included, whatever its name. A startup file is the machine's, not the program's."""
+    return not _NOT_THE_USERS.search(file) and not file.endswith(
+        ("/config/startup.jl", "/etc/julia/startup.jl")
+    )
+
+
+def is_julias_pass(name: str | None) -> bool:
+    return name in _JULIA_PASSES.values()
+
+
+def below_handlers(lines: Sequence[str]) -> Sequence[str]:
+    """Of a stack that was printed from inside Python's signal handlers, the part that they interrupted."""
+    handlers = [index for index, line in enumerate(lines) if "faulthandler_" in line]
+    start = handlers[0] + 1 if handlers else 0
+    returns = (index for index in range(start, len(lines)) if _SIGNAL_RETURN.match(lines[index]))
+    return lines[next(returns, start - 1) + 1 :]
 
 
 def phase_of(stack: Sequence[str]) -> Phase | None:
