@@ -5,7 +5,7 @@ import nox
 nox.options.default_venv_backend = "uv|virtualenv"
 nox.options.reuse_venv = "yes"
 nox.options.error_on_missing_interpreters = True
-nox.options.sessions = ["lint", "types", "tests", "jax", "catalyst", "packaging"]
+nox.options.sessions = ["lint", "types", "tests", "jax", "catalyst", "julia", "juliacall", "packaging"]
 
 
 def _pytest(session: nox.Session, *folders: str) -> None:
@@ -45,6 +45,18 @@ def jax(session: nox.Session) -> None:
 def catalyst(session: nox.Session) -> None:
     """The Catalyst plugin, on real releases of Catalyst."""
     _pytest(session, "tests/catalyst")
+
+
+@nox.session
+def julia(session: nox.Session) -> None:
+    """The Julia plugin, on real releases of Julia. It needs juliaup, micromamba, mamba or conda."""
+    _pytest(session, "tests/julia")
+
+
+@nox.session
+def juliacall(session: nox.Session) -> None:
+    """The Julia plugin, under the real juliacall."""
+    _pytest(session, "tests/juliacall")
 
 
 @nox.session

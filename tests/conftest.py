@@ -18,7 +18,13 @@ def pytest_collection_modifyitems(items):
     """A test's folder is its marker, so that `-m jax` selects `tests/jax/`."""
     for item in items:
         folder = item.path.parent.name
-        if item.path.parent.parent == ROOT / "tests" and folder in ("jax", "catalyst", "julia", "packaging"):
+        if item.path.parent.parent == ROOT / "tests" and folder in (
+            "jax",
+            "catalyst",
+            "julia",
+            "juliacall",
+            "packaging",
+        ):
             item.add_marker(folder)
 
 

@@ -10,7 +10,8 @@ import time
 import tomllib
 from pathlib import Path
 
-from crashkit.run import environments
+from crashkit import plugins
+from crashkit.run import conda, environments
 
 ROOT = Path(__file__).parent.parent
 REPRODUCERS = ROOT / "reproducers"
@@ -89,3 +90,18 @@ def python_of(name):
     """The interpreter of a named environment, built if need be. One that cannot be built fails the test."""
     pinned = tomllib.loads((REPRODUCERS / "environments.toml").read_text())[name]
     return environments.ensure(environments.Pins.of(pinned["requirements"], f"=={pinned['python']}.*")).python
+
+
+@functools.cache
+def julia_of(name):
+    """The Julia of a named environment, installed if need be. One that cannot be had fails the test."""
+    pinned = tomllib.loads((REPRODUCERS / "environments.toml").read_text())[name]
+    return plugins.language("julia").release(pinned["julia"], environments.silent)
+
+
+@functools.cache
+def tools_of(name):
+    """The folder with the other programs of a named environment, such as ptxas."""
+    return conda.ensure(
+        tomllib.loads((REPRODUCERS / "environments.toml").read_text())[name]["tools"]
+    ).programs

@@ -39,6 +39,7 @@ _PHASES = {
 _MODULE_ALONE = {
     None: "",
     Verdict.SAME: " (fails the same way alone)",
+    Verdict.INVALID: " (cannot be replayed alone)",
     Verdict.TIMEOUT: " (its replay was cut short)",
 }
 _MESSAGE_LINES = 4

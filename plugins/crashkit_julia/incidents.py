@@ -28,7 +28,6 @@ _GPU_COMPILER = re.compile(r"[/\\](?:GPUCompiler|CUDAnative)(?:\.jl)?[/\\:]")
 _AFTER_LLVM = re.compile(r"ptxas|Unresolved extern|PTX|Compilation to native")
 _CITED_LINE = re.compile(r"(/\S+\.jl):(\d+)")
 _NAMED_PTX = re.compile(r"(?:ptxas|attach) (/\S+\.ptx)\b")
-_CANDIDATES = 3
 _UNPROBED = "The Julia that died was started by the program, without the probe, so its method is not known."
 
 
@@ -179,7 +178,7 @@ def _with_suspects(incident: Incident, julia: Journal, evidence: Evidence) -> In
     ptx = _refused_ptx(julia.folder, log) if after_llvm and evidence.outcome.status is not None else None
     extras = _companions(julia.folder, ptx, kernel, after_llvm)
     printed = modules.printed_in(log) if "prints_modules" in julia.process.facts else []
-    printed = [each for each in printed if each.is_for_device or not after_llvm][:_CANDIDATES]
+    printed = [each for each in printed if each.is_for_device or not after_llvm][:1]
     if kernel is not None:
         saved = julia.folder / "kernel.ll"
         inputs = [each.file for each in printed]

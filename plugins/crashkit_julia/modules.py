@@ -42,7 +42,7 @@ def printing_options(julia: str, llvm: int) -> str:
         ["BeforeOptimization"] if has_new_pipeline else ["PropagateJuliaAddrspaces", "GCInvariantVerifier"]
     )
     # Before LLVM 12 a name must be known when Julia starts, and no back end's own passes are by then.
-    passes += ["generic-to-nvvm" if llvm >= 12 else "codegenprepare"]
+    passes += ["generic-to-nvvm"] if llvm >= 12 else []
     return " ".join([*(f"-print-before={each}" for each in passes), "-print-module-scope"])
 
 

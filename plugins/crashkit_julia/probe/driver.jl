@@ -97,7 +97,7 @@ end
 "From 1.10 the pipeline has no C interface, but it takes in whatever module an `llvmcall` brings."
 function compile_as_llvmcall(text::String)
     carried = (text * entry_that_keeps(parse_module(text)), ENTRY)
-    carrier = Core.eval(Main, :(() -> Base.llvmcall($carried, Cvoid, Tuple{})))
+    carrier = Core.eval(Main, :(replayed_module() = Base.llvmcall($carried, Cvoid, Tuple{})))
     tools = Base.require(Base.PkgId(Base.UUID("b77e0a4c-d291-57a0-90e8-8db25a27a240"), "InteractiveUtils"))
     try
         Base.invokelatest(tools.code_native, devnull, carrier, ())
