@@ -249,7 +249,7 @@ def _suspect(
 ) -> Suspect:
     location = _users_line(symptom, method)
     activity = Activity(
-        "julia", Phase.COMPILE, method and method.name, 0, time.time(), (), location=location, causes=causes
+        "julia", Phase.COMPILE, method.name if method else None, 0, time.time(), (), location=location, causes=causes
     )
     return Suspect(activity, files)
 
