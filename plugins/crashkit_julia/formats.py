@@ -327,7 +327,8 @@ def device_error(match: re.Match[str], following: Sequence[str]) -> Clue:
 
 
 @rule(
-    rf"^\s*(?P<head>(?:Unhandled Task )?ERROR: |nested task error: |(?:juliacall\.)?JuliaError: ){_WRAPPERS}(?P<text>.+)",
+    rf"^\s*(?P<head>(?:Unhandled Task )?ERROR: |nested task error: |(?:juliacall\.)?JuliaError: )"
+    rf"{_WRAPPERS}(?P<text>.+)",
     *("ERROR: ", "nested task error: ", "JuliaError: "),
 )
 def uncaught_exception(match: re.Match[str], following: Sequence[str]) -> Clue | None:

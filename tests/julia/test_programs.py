@@ -140,7 +140,12 @@ def test_another_release_reruns_the_program(boxed_bundle):
 
 
 def test_a_tool_that_dies_on_everything_has_reproduced_nothing(boxed_bundle):
-    script = '#!/bin/sh\n[ "$1" = --version ] && echo julia version 1.10.4 && exit\necho Illegal inttoptr >&2\nkill -ABRT $$\n'
+    script = """
+        #!/bin/sh
+        [ "$1" = --version ] && echo julia version 1.10.4 && exit
+        echo Illegal inttoptr >&2
+        kill -ABRT $$
+    """
     write("broken/julia", script).chmod(0o755)
     result = cli_json("replay", "--julia", "broken/julia", boxed_bundle)
     assert (result["verdict"], result["reason"]) == ("invalid", "the compiler fails on a trivial module too")

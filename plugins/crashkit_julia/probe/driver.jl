@@ -71,6 +71,8 @@ end
 
 "Before 1.10, Julia offers its pipeline to anyone with a pass manager."
 function compile_with_pass_manager(text::String)
+    # A module with debug information is verified as it is parsed, by rules that the pipeline does not apply.
+    text = replace(text, r"(!\"Debug Info Version\", i32) \d+" => s"\1 0")
     parsed, passes = parse_module(text), ccall((:LLVMCreatePassManager, LLVM), Handle, ())
     ccall(:jl_add_optimization_passes, Cvoid, (Handle, Cint, Cint), passes, Base.JLOptions().opt_level, 1)
     ccall((:LLVMRunPassManager, LLVM), Cint, (Handle, Handle), passes, parsed)
