@@ -24,7 +24,8 @@ _TOP_LEVEL = re.compile(
 _SOURCE = re.compile(r"(?P<function>.*) at (?P<file>.+):(?P<line>\d+)")
 _NOT_THE_USERS = re.compile(
     r"[/\\]packages[/\\]\w+[/\\]\w{4,5}[/\\]|[/\\]share[/\\]julia[/\\]|[/\\]stdlib[/\\]v\d|[/\\]site-packages[/\\]"
-    r"|[/\\]crashkit\w*[/\\]probe[/\\]|[/\\]PythonCall[/\\]"
+    r"|[/\\]crashkit\w*[/\\]probe[/\\]"
+    r"|[/\\](?:PythonCall|GPUCompiler|CUDAnative|CUDA|AMDGPU|Metal|LLVM)(?:\.jl)?[/\\]src[/\\]"
 )
 _COMPILING = re.compile(
     r"\bllvm::|\bLLVM[A-Z]|[/\\](?:codegen|jitlayers|pipeline|aotcompile|intrinsics|cgutils|llvm-[\w-]+)\.cpp"

@@ -1,7 +1,7 @@
 "A double of CUDAnative 0.8 to 3.0. Like the early releases, it compiles a kernel whatever its arguments are."
 module CUDAnative
 
-include("../../backend.jl")
+include("../../GPUCompiler/src/backend.jl")
 
 struct KernelWrapper{F} <: Function
     f::F

@@ -6,7 +6,7 @@ module GPUCompiler
 
 __precompile__(false)
 
-include("../../backend.jl")
+include("backend.jl")
 
 const INTERFACE = get(ENV, "DOUBLE_INTERFACE", "stages")
 
