@@ -1,6 +1,7 @@
 """Reads what the probe in a Julia process has written, in the folder `julia.PID`:
 
 process        keys and values, each ended by a zero byte: the interpreter, and what it has loaded
+command        its command line, each word ended by a zero byte
 inferred-N     thread N's inferences (`methods.py`)
 emitted        the methods whose IR has been emitted, and `optimised`, those that LLVM has got through
 kernel         the latest GPU kernel, as `process` is written, and `kernel.ll`, its module
@@ -22,7 +23,6 @@ from crashkit.evidence.journal import Journal, Process
 from crashkit.probe.privacy import recordable, redact_arguments
 from crashkit_julia import launch, projects, stacks
 
-SEPARATOR = "\x1f"
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ def read_all(root: Path) -> list[Journal]:
 
 def _read(pid: int, folder: Path) -> Journal | None:
     entries = Entries.read(folder / "process")
-    if not entries.last("cwd") or not entries.last("parent").isdecimal():
+    if not entries.last("cwd"):
         return None
     embedded, cwd = is_embedded(folder), Path(entries.last("cwd"))
     given = dict(each.partition("=")[::2] for each in entries.all("variable"))
@@ -78,10 +78,10 @@ def _read(pid: int, folder: Path) -> Journal | None:
     process = Process(
         language="julia",
         pid=pid,
-        parent=int(entries.last("parent")),
+        parent=0,
         started=(folder / "process").stat().st_mtime,
         cwd=str(cwd),
-        arguments=() if embedded else _arguments(entries),
+        arguments=() if embedded else _arguments(folder, entries),
         executable=entries.last("executable"),
         version=entries.last("version"),
         search_path=(),
@@ -98,9 +98,10 @@ def _read(pid: int, folder: Path) -> Journal | None:
     return Journal(folder, process, (), (), 0)
 
 
-def _arguments(entries: Entries) -> tuple[str, ...]:
+def _arguments(folder: Path, entries: Entries) -> tuple[str, ...]:
     """None for a program that was typed or piped in."""
-    words = [word for word in entries.last("command").split(SEPARATOR)[1:-1] if word != launch.PRELOAD]
+    command = os.fsdecode((folder / "command").read_bytes()) if (folder / "command").is_file() else ""
+    words = [word for word in command.split("\0")[1:-1] if word != launch.PRELOAD]
     program = entries.last("program")
     has_code = any(word.startswith(("-e", "-E", "--eval", "--print")) for word in words)
     is_file = program and os.path.isfile(os.path.join(entries.last("cwd"), program))

@@ -8,9 +8,10 @@ from pathlib import Path
 
 from crashkit import Cause, Location
 from crashkit_julia import stacks
-from crashkit_julia.journal import SEPARATOR, Entries
+from crashkit_julia.journal import Entries
 from crashkit_julia.methods import Method
 
+_SEPARATOR = "\x1f"
 _CURES = {
     "array": "Move the array to the GPU first (CuArray, ROCArray, MtlArray), or pass a tuple or an SVector.",
     "wrapper": "Pass the array that it wraps (for a tracked array, its data), or give the type an Adapt.jl rule.",
@@ -38,7 +39,7 @@ class Kernel:
             return None
         is_users = stacks.is_users(file) and line.isdecimal()
         location = Location(file, int(line), name.partition("(")[0] or None) if is_users else None
-        findings = (each.split(SEPARATOR) for each in entries.all("argument"))
+        findings = (each.split(_SEPARATOR) for each in entries.all("argument"))
         return cls(
             Method(_plain(name), location),
             tuple(_cause(*each) for each in findings if len(each) == 5),

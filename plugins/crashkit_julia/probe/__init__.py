@@ -21,13 +21,12 @@ def attach(probe: Probe) -> None:
 
 
 def _enter(probe: Probe, juliacall: Any) -> None:
-    import ctypes
-
     runtime = juliacall.CONFIG.get("lib")
     if runtime is None:  # Julia is the host and has its probe already, or the program put off starting it.
         return
     path = os.fsencode(os.path.join(os.path.dirname(__file__), "probe.jl"))
-    runtime["jl_load"](ctypes.c_void_p.in_dll(runtime, "jl_main_module"), path)
+    quoted = "".join(f"\\x{byte:02x}" for byte in path)
+    runtime["jl_eval_string"](f'Base.include(Main, "{quoted}")'.encode())
     folder = os.path.join(os.environ["CRASHKIT_JOURNAL"], f"julia.{os.getpid()}")
     if not os.path.isdir(folder):
         probe.note("The probe could not attach to the Julia inside juliacall.")

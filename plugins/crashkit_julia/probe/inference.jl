@@ -15,7 +15,7 @@ while length(BY_THREAD) < Threads.maxthreadid()
 end
 const INFERRED = Core._apply_iterate(iterate, Core.tuple, BY_THREAD)
 
-"`ccall`, less the calls that convert its arguments."
+# `ccall`, less the calls that convert its arguments.
 function foreign(name::Symbol, @nospecialize(result), types::Core.SimpleVector, @nospecialize(arguments...))
     return Expr(:foreigncall, QuoteNode(name), result, types, 0, QuoteNode(:ccall), arguments...)
 end

@@ -1,15 +1,16 @@
 # Writes down each method before it is compiled. Julia's C runtime does the printing, so that
 # following the compiler gives the compiler next to nothing to do. `journal.py` describes the files.
 
-const LINE_BUFFERED = 1001
-const STREAMS = IOStream[]
+const LINE_BUFFERED = Cint(1001)
+const STREAMS = Core.Box(nothing)  # A list that keeps them from being collected.
 
-"A file that the runtime can print to. It stays open, and no child inherits it."
+# A file that the runtime can print to. It stays open, and no child inherits it.
 function stream(name::String)
     file = open(joinpath(FOLDER, name), "w")
-    ccall(:ios_bufmode, Cint, (Ptr{Cvoid}, Cint), file.ios, LINE_BUFFERED)
-    push!(STREAMS, file)
-    return file.handle
+    setfield!(STREAMS, :contents, (file, getfield(STREAMS, :contents)))
+    handle = getfield(file, :handle)::Ptr{Cvoid}
+    ccall(:ios_bufmode, Cint, (Ptr{Cvoid}, Cint), handle, LINE_BUFFERED)
+    return handle
 end
 
 if VERSION >= v"1.8"

@@ -4,7 +4,7 @@
 # goes wrong in here becomes a note. It lives in a module of its own that `Main` cannot see.
 if haskey(ENV, "CRASHKIT_JOURNAL")
     try
-        Base.include(Module(:CrashkitProbe), joinpath(@__DIR__, "process.jl"))
+        Base.include(Module(:CrashkitProbe), joinpath(dirname(Base.source_path()), "process.jl"))
     catch
         # The capture is over, or its disk is full. The host notices a process without a journal.
     end
