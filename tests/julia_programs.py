@@ -34,7 +34,8 @@ struct Broadcasted{{A}}
     args::A
 end
 const REFERENCE = VERSION < v"1.1" ? "%jl_value_t addrspace(10)*" : "{{}} addrspace(10)*"
-const ADDRESS = "%address = ptrtoint $REFERENCE %0 to i64\\nret i64 %address"
+const BODY = "%address = ptrtoint $REFERENCE %0 to i64\\nret i64 %address"
+const ADDRESS = VERSION < v"1.1" ? ("%jl_value_t = type opaque", BODY) : BODY
 address(array) = Base.llvmcall(ADDRESS, UInt64, Tuple{{Any}}, array)
 function fill_in(out, count, source)
     unsafe_store!(out, address(source.args[1].x))

@@ -136,7 +136,10 @@ def _with_stack(symptom: Failure, stack: stacks.Stack) -> Failure:
 
 def _embedded(incident: Incident, julia: Journal, evidence: Evidence) -> Incident:
     """Python's probe has the signal or the exception. Julia's has the rest."""
-    symptom = _at_home(incident.symptom)
+    # juliacall's Python classes are written inside PythonCall's source files, and are not the user's.
+    python_stack = tuple(each for each in incident.symptom.python_stack if not each.file.endswith(".jl"))
+    symptom = msgspec.structs.replace(_at_home(incident.symptom), python_stack=python_stack)
+    incident = dataclasses.replace(incident, symptom=symptom)
     if symptom.signal and (stack := _saved_stack(julia)):
         symptom = _with_stack(symptom, stack)
     elif (

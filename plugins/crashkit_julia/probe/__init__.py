@@ -44,7 +44,7 @@ def _save_julia_stack(runtime: Any, folder: str) -> None:
     with open(os.path.join(folder, "backtrace"), "wb") as file:
         os.dup2(file.fileno(), 2)
     try:
-        runtime["jlbacktrace"]()
+        runtime["jl_print_backtrace"]()
     finally:
         os.dup2(original, 2)
         os.close(original)
