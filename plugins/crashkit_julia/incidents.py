@@ -55,6 +55,8 @@ def explain(evidence: Evidence, found: Sequence[Incident]) -> list[Incident]:
             incidents.append(_at_limit(incident, julia, evidence))
         elif julia is not journal:
             incidents.append(_embedded(incident, julia, evidence))
+        elif incident.symptom.signal == "SIGKILL":
+            incidents.append(_at_limit(incident, julia, evidence))
         elif not logged:
             incidents.append(_with_suspects(incident, julia, evidence))
     told = {(each.symptom.kind, each.symptom.message) for each in incidents}
@@ -77,7 +79,7 @@ def explain(evidence: Evidence, found: Sequence[Incident]) -> list[Incident]:
 
 def _has_python(evidence: Evidence) -> bool:
     """Then its probe has told of whatever ended the run, and the log adds only what was survived."""
-    return any(embedded_in(each, evidence.journals) for each in evidence.journals)
+    return any(each.process.language == "python" and each.process.frontends for each in evidence.journals)
 
 
 def _was_survived(failure: Failure) -> bool:
@@ -252,7 +254,14 @@ def _suspect(
 ) -> Suspect:
     location = _users_line(symptom, method)
     activity = Activity(
-        "julia", Phase.COMPILE, method.name if method else None, 0, time.time(), (), location=location, causes=causes
+        "julia",
+        Phase.COMPILE,
+        method.name if method else None,
+        0,
+        time.time(),
+        (),
+        location=location,
+        causes=causes,
     )
     return Suspect(activity, files)
 

@@ -24,7 +24,6 @@ from crashkit.probe.privacy import recordable, redact_arguments
 from crashkit_julia import launch, projects, stacks
 
 
-
 @dataclass(frozen=True)
 class Entries:
     """A file of keys and values. A key may come many times."""

@@ -17,8 +17,8 @@ if VERSION >= v"1.8"
     ccall(:jl_dump_emitted_mi_name, Cvoid, (Ptr{Cvoid},), stream("emitted"))
     ccall(:jl_dump_llvm_opt, Cvoid, (Ptr{Cvoid},), stream("optimised"))
 end
-if VERSION >= v"1.10"
+if VERSION >= v"1.10" && VERSION < v"1.13-"  # It leans on the runtime's insides, so only where they are known.
     load("inference.jl")
 else
-    record("note", "Before Julia 1.10, the probe cannot see which method is in inference.")
+    record("note", "In this release of Julia, the probe cannot see which method is in inference.")
 end
