@@ -1,0 +1,86 @@
+"""The ways in which `blame` and `reduce` run XLA, and what its log says of the passes."""
+
+from __future__ import annotations
+
+import dataclasses
+import json
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from crashkit import ModuleReplay, NoReplay, ReplayRequest
+from crashkit.lab import Experiment
+from crashkit_jax import replay
+
+PROBE = Path(__file__).parent / "probe"
+DUMP = "dump"
+
+_PRELOAD = ("jax", "scipy.linalg", "numpy.random")
+_TRACING = {"TF_CPP_MIN_LOG_LEVEL": "0", "TF_CPP_VMODULE": "hlo_pass_pipeline=1"}
+_STEP = re.compile(
+    r"\] +(?:HLO pass (?P<begun>.+)|HLO pass: (?P<ended>.+?) time: .*"
+    r"|Running HLO pass pipeline on module(?: group)? .*?: (?P<pipeline>.+))$",
+    re.MULTILINE,
+)
+
+
+@dataclass(frozen=True)
+class Trace:
+    """The passes and pipelines that began, in order."""
+
+    passes: tuple[str, ...]
+    pipelines: tuple[str, ...]
+    unfinished: str | None
+    """The last pass, if the log does not show its end."""
+
+    @classmethod
+    def of(cls, log: str) -> Trace:
+        steps = list(_STEP.finditer(log))
+        pipelines = tuple(each["pipeline"] for each in steps if each["pipeline"])
+        passes = tuple(each["begun"] for each in steps if each["begun"] and each["begun"] not in pipelines)
+        return cls(passes, pipelines, steps[-1]["begun"] if steps else None)
+
+    def is_left_behind(self, log: str) -> bool:
+        """Whether another run has been through this one's last pipeline, and is in one that this never reached."""
+        other = Trace.of(log).pipelines
+        if not self.pipelines or self.pipelines[-1] not in other:
+            return False
+        return not set(other[other.index(self.pipelines[-1]) :]) <= set(self.pipelines)
+
+
+def _through(command: Callable[[ReplayRequest, Sequence[str]], Sequence[str]]) -> Experiment:
+    """A replay with another command. All have the same variables, and so share their workers."""
+
+    def plan(request: ReplayRequest) -> ModuleReplay | NoReplay:
+        found = replay.plan(request)
+        if isinstance(found, NoReplay):
+            return found
+        words = (str(request.interpreter), *command(request, found.plan.command[1:]))
+        changed = dataclasses.replace(
+            found.plan, command=words, variables={**found.plan.variables, **_TRACING}
+        )
+        return dataclasses.replace(found, plan=changed)
+
+    return Experiment(plan, _PRELOAD)
+
+
+def compiling(*, without: Sequence[str] = (), dump_around: str | None = None) -> Experiment:
+    """`dump_around` is a pass whose input and output go to `DUMP` in the trial's folder."""
+
+    def command(request: ReplayRequest, usual: Sequence[str]) -> Sequence[str]:
+        job = {**json.loads(usual[1]), "disabled": list(without)}
+        if dump_around:
+            job |= {"dump": str(request.scratch / DUMP), "dump_passes": f"^{re.escape(dump_around)}$"}
+        return usual[0], json.dumps(job)
+
+    return _through(command)
+
+
+def converting(form: str) -> Experiment:
+    """Writes the module to the file `converted`, in a form that `probe/convert.py` knows."""
+    return _through(lambda request, _: (str(PROBE / "convert.py"), form, str(request.module), "converted"))
+
+
+def running_script() -> Experiment:
+    return _through(lambda request, _: (str(request.module),))
