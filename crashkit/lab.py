@@ -105,6 +105,9 @@ class ScriptWriter(Protocol):
 class MlirCompiler(Protocol):
     """A frontend whose modules the core can reduce, whatever their dialects."""
 
+    def whole_test(self, lab: Lab) -> Experiment:
+        """The real pipeline."""
+
     def quick_test(self, lab: Lab, module: Path) -> Experiment:
         """The cheapest experiment that fails the same way only where the real pipeline does."""
 

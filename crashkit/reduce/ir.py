@@ -129,6 +129,8 @@ def _reduce(
         raise NotReproducedError(f"{folder.path / session.name} does not fail this way in a fresh process")
     path = folder.write(f"module{final.suffix}", final.read_bytes())
     script = _write_script(session, frontend, final) if isinstance(frontend, ScriptWriter) else None
+    whole = frontend.whole_test(bench) if isinstance(frontend, MlirCompiler) else real
+    others = session.others.save(session.name, lambda text: bench.test(whole, session.name, text))
     culprit = None
     if isinstance(frontend, Blamer) and ended == "finished":
         culprit = frontend.blame(bench, final, shorten=False)
@@ -141,7 +143,7 @@ def _reduce(
         script=script,
         cut=culprit and blame.keep(culprit, folder, 0),
         user_locations=search.user_locations(),
-        other_crashes=tuple(map(str, session.others.paths)),
+        other_crashes=tuple(map(str, others)),
         verdicts=dict(session.verdicts),
         steadiness=session.steadiness,
         history=tuple(session.history),

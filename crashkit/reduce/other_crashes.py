@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import shutil
 import tempfile
+from collections.abc import Callable
 from datetime import UTC, datetime
 from pathlib import Path
 
 import msgspec
 
 from crashkit import trust
+from crashkit.analysis.oracle import Judgement
 from crashkit.bundle import IR, Bundle
-from crashkit.crash import Crash, Failure, IRFile, Kind
+from crashkit.crash import Crash, Failure, IRFile, Kind, Verdict
 from crashkit.logs.signature import signature_of, signed
 from crashkit.version import __version__
 
@@ -26,27 +28,29 @@ class OtherCrashes:
     def __init__(self, original: Bundle, folder: Path) -> None:
         self._original = original
         self._folder = folder
-        self._sizes: dict[str, int] = {}
+        self._texts: dict[str, str] = {}
 
-    @property
-    def paths(self) -> tuple[Path, ...]:
-        return tuple(self._path(signature) for signature in self._sizes)
-
-    def keep(self, failure: Failure, name: str, text: str) -> None:
+    def note(self, failure: Failure, text: str) -> None:
         signature = signature_of(failure)
-        is_full = signature not in self._sizes and len(self._sizes) >= MAX_KEPT
-        if failure.kind not in _CRASHES or is_full or len(text) >= self._sizes.get(signature, len(text) + 1):
-            return
-        self._sizes[signature] = len(text)
-        with tempfile.TemporaryDirectory(prefix=".other-", dir=self._folder) as scratch:
-            draft, final = Path(scratch, "new"), self._path(signature)
-            self._write(draft, failure, name, text)
-            if final.is_symlink() or final.exists():
-                final.rename(Path(scratch, "old"))
-            draft.rename(final)
+        has_room = signature in self._texts or len(self._texts) < MAX_KEPT
+        if failure.kind in _CRASHES and has_room:
+            self._texts[signature] = min(self._texts.get(signature, text), text, key=len)
 
-    def _path(self, signature: str) -> Path:
-        return self._folder / f"other-{signature}"
+    def save(self, name: str, test: Callable[[str], Judgement]) -> list[Path]:
+        """Each is run once more by `test`, which takes none of a reduction's shortcuts."""
+        paths = {}
+        for text in self._texts.values():
+            judgement = test(text)
+            if judgement.verdict != Verdict.DIFFERENT or judgement.failure is None:
+                continue
+            signature = signature_of(judgement.failure)
+            final = paths[signature] = self._folder / f"other-{signature}"
+            with tempfile.TemporaryDirectory(prefix=".other-", dir=self._folder) as scratch:
+                self._write(Path(scratch, "new"), judgement.failure, name, text)
+                if final.is_symlink() or final.exists():
+                    final.rename(Path(scratch, "old"))
+                Path(scratch, "new").rename(final)
+        return list(paths.values())
 
     def _write(self, folder: Path, failure: Failure, name: str, text: str) -> None:
         original = self._original.crash
@@ -72,6 +76,7 @@ class OtherCrashes:
             created=datetime.now(UTC).isoformat(timespec="milliseconds"),
             environment=original.environment,
             ir=tuple(files),
+            ir_verdict=Verdict.SAME,
             notes=(_NOTE,),
         )
         bundle = Bundle(folder, crash)

@@ -46,7 +46,7 @@ class Session:
     def record(self, candidate: Reducible, judgement: Judgement) -> None:
         self.verdicts[judgement.verdict] += 1
         if judgement.verdict == Verdict.DIFFERENT and judgement.failure is not None:
-            self.others.keep(judgement.failure, self.name, candidate.text)
+            self.others.note(judgement.failure, candidate.text)
         if time.monotonic() - self._shown >= self.show_every:
             self._shown = time.monotonic()
             first, last = self.history[0][1], self.history[-1][1]

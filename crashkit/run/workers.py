@@ -23,7 +23,7 @@ SERVER = Path(__file__).parent.parent / "probe" / "startup" / "forkserver.py"
 _POLL_SECONDS = 0.02
 _WATCH_SECONDS = 1.0
 _START_SECONDS = 300.0
-_UNWATCHED_SECONDS = 0.25
+_UNWATCHED_SECONDS = 0.5
 """Finding a run's processes costs as much as a short test, in which memory cannot grow far."""
 
 

@@ -16,10 +16,15 @@ _GENERIC = "--mlir-print-op-generic"
 
 
 class Reducing:
+    def whole_test(self, lab: Lab) -> Experiment:
+        if lab.bundle.crash.phase in (None, Phase.COMPILE):
+            return experiments.whole()
+        return dataclasses.replace(experiments.whole(), preload=("catalyst",))
+
     def quick_test(self, lab: Lab, module: Path) -> Experiment:
         """The pipeline as far as the pass that fails."""
         if lab.bundle.crash.phase not in (None, Phase.COMPILE):
-            return dataclasses.replace(experiments.whole(), preload=("catalyst",))
+            return self.whole_test(lab)
         cheapen = blame.cheapest(lab, module)
         steps = experiments.steps_of(lab)
         count = blame.failing_prefix(lab, module, steps, cheapen)

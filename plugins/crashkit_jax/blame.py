@@ -34,7 +34,7 @@ class Blaming:
 def _in_a_pass(lab: Lab, module: Path, trial: Trial, trace: Trace) -> Culprit | None:
     """The pass that never ended, or the one after which the verifier complained."""
     named = trial.failure and trial.failure.pass_
-    name = trace.unfinished or (named if named in trace.passes[-1:] else None)
+    name = trace.unfinished or (named if named in trace.passes else None)
     if name is None:
         return None
     without = lab.run(compiling(without=[name]), module)
@@ -43,7 +43,7 @@ def _in_a_pass(lab: Lab, module: Path, trial: Trial, trace: Trace) -> Culprit | 
     cured = without.verdict == Verdict.PASSES
     return Culprit(
         pass_=name,
-        where=f"in {name}" if trace.unfinished else f"as {name} ends",
+        where=f"in {name}",
         evidence=(f"without {name} it {'no longer fails' if cured else 'fails in another way'}",),
         cured_by=(name,) if cured else (),
     )
@@ -72,7 +72,10 @@ def _by_elimination(lab: Lab, module: Path, trial: Trial, trace: Trace) -> Culpr
     return Culprit(
         pass_=cures[0],
         where=where,
-        evidence=(f"it no longer fails without {' or without '.join(cures)}",),
+        evidence=(
+            f"it no longer fails without {cures[0]}",
+            *([f"nor without any one of the earlier {', '.join(cures[1:])}"] if cures[1:] else []),
+        ),
         cured_by=tuple(cures),
     )
 

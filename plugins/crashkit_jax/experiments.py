@@ -16,7 +16,13 @@ from crashkit_jax import replay
 PROBE = Path(__file__).parent / "probe"
 DUMP = "dump"
 
-_PRELOAD = ("jax", "scipy.linalg", "numpy.random")
+_PRELOAD = (
+    "jax",
+    "scipy.linalg",
+    "numpy.random",
+    "jaxlib.mlir.dialects.mhlo",
+    "jaxlib.mlir.dialects.builtin",
+)
 _TRACING = {"TF_CPP_MIN_LOG_LEVEL": "0", "TF_CPP_VMODULE": "hlo_pass_pipeline=1"}
 _STEP = re.compile(
     r"\] +(?:HLO pass (?P<begun>.+)|HLO pass: (?P<ended>.+?) time: .*"
@@ -32,14 +38,20 @@ class Trace:
     passes: tuple[str, ...]
     pipelines: tuple[str, ...]
     unfinished: str | None
-    """The last pass, if the log does not show its end."""
+    """The innermost pass whose end the log does not show."""
 
     @classmethod
     def of(cls, log: str) -> Trace:
         steps = list(_STEP.finditer(log))
         pipelines = tuple(each["pipeline"] for each in steps if each["pipeline"])
         passes = tuple(each["begun"] for each in steps if each["begun"] and each["begun"] not in pipelines)
-        return cls(passes, pipelines, steps[-1]["begun"] if steps else None)
+        running: list[str] = []
+        for each in steps:
+            if each["begun"]:
+                running.append(each["begun"])
+            elif each["ended"] in running[-1:]:
+                running.pop()
+        return cls(passes, pipelines, running[-1] if running and running[-1] in passes else None)
 
     def is_left_behind(self, log: str) -> bool:
         """Whether another run has been through this one's last pipeline, and is in one that this never reached."""

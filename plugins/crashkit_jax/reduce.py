@@ -15,8 +15,11 @@ _SCRIPT = "reproduce.py"
 
 
 class Reducing:
+    def whole_test(self, lab: Lab) -> Experiment:
+        return experiments.compiling()
+
     def quick_test(self, lab: Lab, module: Path) -> Experiment:
-        whole = experiments.compiling()
+        whole = self.whole_test(lab)
         trial = lab.run(whole, module)
         if not trial.is_same or lab.bundle.crash.phase == Phase.RUN:
             return whole

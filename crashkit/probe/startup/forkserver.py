@@ -14,6 +14,7 @@ import gc
 import importlib
 import json
 import os
+import pkgutil  # noqa: F401 - runpy imports it on first use, which would be in every child
 import runpy
 import signal
 import sys

@@ -15,6 +15,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 
+from crashkit.reduce.mlir import syntax
 from crashkit.reduce.mlir.ir import Op, walk
 from crashkit.reduce.mlir.module import Module
 
@@ -55,6 +56,8 @@ def _is_part(op: Op) -> bool:
     return not op.regions and (not op.results or (takes and not gives))
 
 
-def _interface(module: Module) -> dict[str | None, str | None]:
+def _interface(module: Module) -> dict[str | None, object]:
     public = (op for op in module.root.entry.ops if op.is_function and op.get("sym_visibility") == '"public"')
-    return {op.symbol: op.get("function_type") for op in public if not module.users_of(op)}
+    return {
+        op.symbol: syntax.signature(op.get("function_type") or "") for op in public if not module.users_of(op)
+    }
