@@ -34,6 +34,8 @@ class Trial:
     """The `scratch` of the request, with what the run left there."""
     log: Path
     seconds: float
+    is_rejected: bool = False
+    """Whether the compiler refused the module as invalid, which may be the very failure of the bundle."""
 
     @property
     def is_same(self) -> bool:

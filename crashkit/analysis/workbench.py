@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import itertools
+import re
 import shutil
 import tempfile
 import threading
@@ -103,7 +104,7 @@ class Workbench:
             judgement = self._fork(experiment, replay, scratch)
         with self._lock:
             self.runs += 1
-        return Trial(
+        trial = Trial(
             verdict=judgement.verdict,
             failure=judgement.failure,
             reason=judgement.reason,
@@ -111,13 +112,19 @@ class Workbench:
             log=scratch / DETACHED_LOG,
             seconds=time.monotonic() - started,
         )
+        if trial.is_same and isinstance(replay, ModuleReplay):
+            rejection = re.search(replay.invalid_if, trial.output(), re.MULTILINE)
+            return dataclasses.replace(trial, is_rejected=rejection is not None)
+        return trial
 
-    def test(self, experiment: Experiment, name: str, text: str) -> Judgement:
+    def test(self, experiment: Experiment, name: str, text: str, *, must_verify: bool = True) -> Judgement:
         """Run on a module given as text, and keep no file."""
         module = self.write(name, text)
         trial = self.run(experiment, module)
         for folder in (module.parent, trial.log.parent):
             shutil.rmtree(folder, ignore_errors=True)
+        if must_verify and trial.is_rejected:
+            return Judgement(Verdict.INVALID, trial.failure, "the module does not verify")
         return Judgement(trial.verdict, trial.failure, trial.reason)
 
     def close(self) -> None:

@@ -99,12 +99,14 @@ def _reduce(
     real = Experiment(frontend.plan_replay)
     bench.progress("Checking that the module fails, and how often")
     experiment = frontend.quick_test(bench, module) if isinstance(frontend, MlirCompiler) else real
+    steadiness, must_verify = _check_original(bench, experiment, module, settings)
     session = Session(
         bench=bench,
         folder=folder,
         name="module.mlir" if isinstance(frontend, MlirCompiler) else "module.ll",
         experiment=experiment,
-        steadiness=_check_original(bench, experiment, module, settings),
+        steadiness=steadiness,
+        must_verify=must_verify,
         others=OtherCrashes(bench.bundle, folder.path),
         jobs=jobs or _default_jobs(crash.kind),
         deadline=deadline,
@@ -150,21 +152,23 @@ def _reduce(
     )
 
 
-def _check_original(bench: Workbench, experiment: Experiment, module: Path, settings: Settings) -> Steadiness:
-    """Also sets the time limit of a test: a candidate that takes far longer than the original is of no use."""
-    took = []
+def _check_original(
+    bench: Workbench, experiment: Experiment, module: Path, settings: Settings
+) -> tuple[Steadiness, bool]:
+    """How often it fails, and whether it verifies. Also limits tests to a multiple of the time that it takes."""
+    trials = []
 
     def run() -> Judgement:
         trial = bench.run(experiment, module)
-        took.append(trial.seconds)
+        trials.append(trial)
         return Judgement(trial.verdict, trial.failure, trial.reason)
 
     steadiness = Steadiness.measure(run)
     if settings.timeout is None and bench.bundle.crash.kind != Kind.TIMEOUT:
-        seconds = max(_LEAST_TEST_SECONDS, _SLOWER_THAN_ORIGINAL * max(took))
+        seconds = max(_LEAST_TEST_SECONDS, _SLOWER_THAN_ORIGINAL * max(each.seconds for each in trials))
         limits = msgspec.structs.replace(bench.oracle.limits, seconds=seconds)
         bench.oracle = dataclasses.replace(bench.oracle, limits=limits)
-    return steadiness
+    return steadiness, not any(each.is_rejected for each in trials)
 
 
 def _default_jobs(kind: Kind) -> int:

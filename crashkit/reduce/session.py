@@ -24,6 +24,8 @@ class Session:
     """Of the file that holds the best module."""
     experiment: Experiment
     steadiness: Steadiness
+    must_verify: bool
+    """False if the failure is that the original does not verify."""
     others: OtherCrashes
     jobs: int
     deadline: float | None
@@ -36,7 +38,9 @@ class Session:
     _shown: float = float("-inf")
 
     def test(self, text: str) -> Judgement:
-        return self.steadiness.judge(lambda: self.bench.test(self.experiment, self.name, text))
+        return self.steadiness.judge(
+            lambda: self.bench.test(self.experiment, self.name, text, must_verify=self.must_verify)
+        )
 
     def keep(self, best: Reducible) -> None:
         self.folder.write(self.name, best.text)

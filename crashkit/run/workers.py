@@ -112,6 +112,7 @@ class WarmWorker:
         return None
 
     def _has_answer(self, seconds: float) -> bool:
+        assert self._process.stdout is not None
         return bool(select.select([self._process.stdout], [], [], seconds)[0])
 
     def _answer(self) -> int:

@@ -26,14 +26,17 @@ class Blaming:
         if (plain.folder / "kernel.ptx").exists():
             return Culprit(where="in ptxas, after all of LLVM's passes")
         on_stack = plain.failure.pass_
-        evidence = (f"{on_stack} is on the stack when the module fails alone",) if on_stack else ()
+        evidence: tuple[str, ...] = (
+            (f"{on_stack} is on the stack when the module fails alone",) if on_stack else ()
+        )
         functions = _DEFINED.findall(module.read_text(errors="replace"))
         traced = lab.run(_with_options("-print-before-all", "-print-after-all", functions=functions), module)
         banners = [each for each in _BANNER.finditer(traced.output()) if not _PLUMBING.search(each[2])]
         if not traced.is_same or not banners or banners[-1][1] != "Before":
             where = f"in {on_stack}" if on_stack else "outside the passes that LLVM reports"
             after = f", after {banners[-1][2]}" if traced.is_same and banners else ""
-            return Culprit(pass_=on_stack, where=where + after, evidence=evidence)
+            before = _before(lab, module, functions) if on_stack else None
+            return Culprit(pass_=on_stack, where=where + after, evidence=evidence, before=before)
         last = banners[-1]
         name = on_stack or last[3] or last[2]
         evidence += (f"LLVM begins {last[2]} and never ends it",)

@@ -126,6 +126,12 @@ def is_call(op: Op, function: Op) -> bool:
     return (tuple(types_of(op.operands)), tuple(types_of(op.results))) == (inputs, results) and not op.regions
 
 
+def can_move(module: Module, function: Op) -> bool:
+    """What a function of a nested module names may be out of reach from anywhere else."""
+    is_on_top = any(op is function for op in module.root.entry.ops)
+    return is_on_top or not any(name for op in walk(function) for name in references(op))
+
+
 def open_functions(module: Module) -> list[Op]:
     """The functions whose type can change freely, since nothing names them."""
     return [

@@ -7,7 +7,8 @@ but its types tell its part. While a module has values of a dialect's types, it 
 - observer, which takes such values and gives ordinary ones (a measurement);
 - effect, which is of that dialect, gives nothing, and stands in a function with such values (a release).
 
-Operations that make such values or hand them on (gates) are free to go.
+Operations that make such values or hand them on (gates) are free to go. A function that had such values, and that
+others name, is not hollowed out: it keeps some, or goes as a whole.
 """
 
 from __future__ import annotations
@@ -23,11 +24,15 @@ from crashkit.reduce.mlir.module import Module
 def guard_for(original: Module, *, fixed_interface: bool) -> Callable[[Module], bool]:
     parts, interface = _parts(original), _interface(original)
 
+    stateful = {each.symbol for each in original.functions if _dialects(each) and original.users_of(each)}
+
     def is_allowed(candidate: Module) -> bool:
         if fixed_interface and _interface(candidate) != interface:
             return False
         if not any(parts.values()):
             return True
+        if any(each.symbol in stateful and not _dialects(each) for each in candidate.functions):
+            return False
         now = _parts(candidate)
         return all(parts.get(dialect, set()) <= names for dialect, names in now.items())
 
@@ -39,15 +44,20 @@ def _parts(module: Module) -> dict[str, set[str]]:
     parts: dict[str, set[str]] = {}
     for function in module.functions:
         ops = list(walk(function))
-        dialects = {re.split("[.<]", each.type[1:])[0] for op in ops for each in op.results if each.is_opaque}
         ends = {block.ops[-1].id for op in ops for block in op.blocks if block.ops}
-        for dialect in dialects:
+        for dialect in _dialects(function):
             own = (op for op in ops if op.name.startswith(f"{dialect}.") and op.id not in ends)
             parts.setdefault(dialect, set()).update(op.name for op in own if _is_part(op))
     # Of several kinds of observer, any one will do.
     observers = {op.name for op in module.ops if op.results}
     return {
         key: {"observer" if name in observers else name for name in names} for key, names in parts.items()
+    }
+
+
+def _dialects(function: Op) -> set[str]:
+    return {
+        re.split("[.<]", each.type[1:])[0] for op in walk(function) for each in op.results if each.is_opaque
     }
 
 

@@ -140,7 +140,7 @@ class _Reader:
         return self._lines[self.line - 1]
 
     def _define(self, name: str, type_: str) -> Value:
-        value = self._scopes[-1][name] = self._used_early.pop(name, None) or Value(new_id(), type_)
+        value = self._scopes[-1][name] = self._used_early.pop(name, Value(new_id(), type_))
         return value
 
     def _use(self, name: str, type_: str) -> Value:

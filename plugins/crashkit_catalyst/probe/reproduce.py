@@ -22,7 +22,7 @@ with tempfile.TemporaryDirectory() as folder:
         text = text.replace(JOB["site_packages"], sysconfig.get_path("platlib"))
     Path(folder, "input.mlir").write_text(text)
     name = JOB["name"]
-    compiler = Path(sysconfig.get_path("scripts"), "catalyst")
+    compiler = str(Path(sysconfig.get_path("scripts"), "catalyst"))
     command = [compiler, "-o", f"{name}.ll", "--module-name", name, "--workspace", folder, *JOB["arguments"]]
     ended = subprocess.run([*command, "input.mlir"], cwd=folder, capture_output=True, text=True, check=False)
     if ended.returncode:

@@ -29,7 +29,11 @@ def converted(form: str, path: str) -> str:
         context.allow_unregistered_dialects = True
         operation = ir.Module.parse(text).operation
         is_generic = form == "generic"
-        printed = str(operation.get_asm(print_generic_op_form=is_generic, enable_debug_info=is_generic))
+        printed = str(
+            operation.get_asm(
+                print_generic_op_form=is_generic, enable_debug_info=is_generic or b" loc(" in text
+            )
+        )
     if form != "hlo":
         return printed
     computation = xla_client._xla.mlir.mlir_module_to_xla_computation(printed, False, False)

@@ -1,5 +1,6 @@
 """The MLIR passes, against an oracle that only reads text."""
 
+import itertools
 import zlib
 
 import pytest
@@ -90,7 +91,7 @@ def circuit():
     numbers = [(f"%n{index}", "f64") for index in range(5)]
     lines = [
         operation("odd.open", wires[:1], []),
-        *(operation("odd.turn", [after], [before]) for before, after in zip(wires, wires[1:], strict=False)),
+        *(operation("odd.turn", [after], [before]) for before, after in itertools.pairwise(wires)),
         *(operation("odd.measure", [each], wires[-1:]) for each in numbers),
         operation("odd.close", [], wires[-1:]),
     ]

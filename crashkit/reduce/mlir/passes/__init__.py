@@ -8,6 +8,7 @@ from crashkit.reduce.mlir.passes.cuts import cut_functions
 from crashkit.reduce.mlir.passes.deletion import delete_operations, delete_unused_alone
 from crashkit.reduce.mlir.passes.hoisting import hoist_regions
 from crashkit.reduce.mlir.passes.inlining import inline_calls
+from crashkit.reduce.mlir.passes.locations import drop_locations
 from crashkit.reduce.mlir.passes.operands import drop_optional_operands
 from crashkit.reduce.mlir.passes.results import drop_results, drop_results_alone
 from crashkit.reduce.mlir.passes.shapes import shrink_shapes
@@ -33,5 +34,5 @@ ROUNDS = (
         make_constants,
     ),
     # For the reader's sake.
-    (shrink_shapes, drop_attributes),
+    (shrink_shapes, drop_attributes, drop_locations),
 )

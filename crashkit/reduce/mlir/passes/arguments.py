@@ -32,7 +32,7 @@ def _arguments(module: Module) -> list[tuple[int, Value]]:
 def _without(module: Module, chunk: Sequence[tuple[int, Value]]) -> Module:
     dropped = {value for _, value in chunk}
     ops: dict[int, Sequence[Op]] = {}
-    values = {}
+    values: dict[Value, Value] = {}
     for function in module.functions:
         arguments = function.entry.arguments
         indices = {index for index, each in enumerate(arguments) if each in dropped}

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from crashkit.reduce.engine import Problem, in_chunks
-from crashkit.reduce.mlir.edits import cloned, is_call, returned_by, rewrite, swept
-from crashkit.reduce.mlir.ir import walk
+from crashkit.reduce.mlir.edits import can_move, cloned, is_call, returned_by, rewrite, swept
+from crashkit.reduce.mlir.ir import Op, Value, walk
 from crashkit.reduce.mlir.module import Module
 
 
@@ -21,8 +21,9 @@ def _callees(module: Module) -> list[int]:
         for function in module.functions
         if returned_by(function)
         and (users := module.users_of(function))
-        and all(user.name.endswith("call") and is_call(user, function) for user in users)
+        and all(is_call(user, function) for user in users)
         and not {user.id for user in users} & {op.id for op in walk(function)}
+        and can_move(module, function)
         and (len(users) == 1 or len(function.entry.ops) <= 3)
     ]
 
@@ -33,7 +34,8 @@ def _inlined(module: Module, function_ids: Sequence[int]) -> Module:
         if function is None or function_id not in _callees(module):
             continue
         *body, end = function.entry.ops
-        ops, results = {}, {}
+        ops: dict[int, list[Op]] = {}
+        results: dict[Value, Value] = {}
         for call in module.users_of(function):
             values = dict(zip(function.entry.arguments, call.operands, strict=True))
             ops[call.id] = cloned(body, values)

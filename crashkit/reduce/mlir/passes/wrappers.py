@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 from crashkit.reduce.engine import Problem, one_by_one
-from crashkit.reduce.mlir.edits import cloned, is_call, returned_by, rewrite, swept, with_interface
+from crashkit.reduce.mlir.edits import can_move, cloned, is_call, returned_by, rewrite, swept, with_interface
 from crashkit.reduce.mlir.ir import Op, types_of, walk
 from crashkit.reduce.mlir.module import Module, references
 
@@ -20,7 +20,7 @@ def _bypasses(module: Module) -> Iterator[Callable[[], Module | None]]:
     for outer in filter(module.users_of, functions.values()):
         for call in walk(outer):
             for inner in filter(None, map(functions.get, references(call))):
-                if inner is not outer and is_call(call, inner):
+                if inner is not outer and is_call(call, inner) and can_move(module, inner):
                     yield partial(_bypassed, module, outer, inner)
 
 
@@ -36,10 +36,6 @@ def _bypassed(module: Module, outer: Op, inner: Op) -> Module | None:
     *body, end = cloned(inner.entry.ops, values)
     if types_of(end.operands) != types_of(outer.entry.ops[-1].operands):
         return None
-    if all(op is not inner for op in module.root.entry.ops) and any(
-        name for op in walk(inner) for name in references(op)
-    ):
-        return None  # What it names may be out of reach from its new place.
     moved = with_interface(inner, arguments, body, end.operands)._replace(id=outer.id)
     moved = moved.set("sym_name", outer.get("sym_name")).set("sym_visibility", outer.get("sym_visibility"))
     return swept(module, rewrite(module.root, {outer.id: [moved]}))
