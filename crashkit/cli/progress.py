@@ -1,4 +1,4 @@
-"""Shows what a long step is doing: a spinner on a terminal, plain lines elsewhere."""
+"""Shows what a long step is doing: a spinner or a bar on a terminal, plain lines elsewhere."""
 
 from __future__ import annotations
 
@@ -18,6 +18,8 @@ class ProgressDisplay:
 
     def __init__(self) -> None:
         self._live: Progress | None = None
+        self._total: int | None = None
+        self._done = 0
 
     def __enter__(self) -> ProgressDisplay:
         return self
@@ -31,18 +33,29 @@ class ProgressDisplay:
                 self._live.stop()
                 self._live = None
         elif not sys.stderr.isatty():
-            click.echo(f"crashkit: {printable(step)}", err=True)
+            counter = "" if self._total is None else f"[{self._done}/{self._total}] "
+            click.echo(f"crashkit: {counter}{printable(step)}", err=True)
         else:
-            self._live = self._live or _start()
-            self._live.update(self._live.task_ids[0], description=printable(step))
+            self._live = self._live or _start(self._total)
+            self._live.update(self._live.task_ids[0], description=printable(step), completed=self._done)
+
+    def count(self, total: int, step: str) -> None:
+        """Begin work whose amount is known."""
+        self._total = total
+        self(step)
+
+    def advance(self, step: str) -> None:
+        self._done += 1
+        self(step)
 
 
-def _start() -> Progress:
+def _start(total: int | None) -> Progress:
+    from rich import progress
     from rich.console import Console
-    from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
-    columns = (SpinnerColumn(), TextColumn("{task.description}", markup=False), TimeElapsedColumn())
-    live = Progress(*columns, console=Console(stderr=True), transient=True)
-    live.add_task("", total=None)
+    amount = [progress.SpinnerColumn()] if total is None else [progress.BarColumn(20), progress.MofNCompleteColumn()]
+    columns = (*amount, progress.TimeElapsedColumn(), progress.TextColumn("{task.description}", markup=False))
+    live = progress.Progress(*columns, console=Console(stderr=True), transient=True)
+    live.add_task("", total=total)
     live.start()
     return live

@@ -1,0 +1,104 @@
+"""Runs cells. A case is put to the oracle as if it were a bundle, and its program as the candidate."""
+
+from __future__ import annotations
+
+import functools
+import os
+import threading
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from pathlib import Path
+
+from crashkit.analysis.oracle import Oracle, ProgramCandidate, limits_for
+from crashkit.bundle import Bundle
+from crashkit.crash import Crash, Kind, Program
+from crashkit.errors import CrashkitError
+from crashkit.matrix import provisioning
+from crashkit.matrix.cells import NEWEST, Cell, CellResult
+from crashkit.matrix.provisioning import Provision
+from crashkit.run.environments import Progress, silent
+from crashkit.run.sizes import parse_size
+
+DEFAULT_SECONDS = 600.0
+
+
+class Runner:
+    """Gets each environment once, however many cells and threads want it."""
+
+    def __init__(self, progress: Progress = silent) -> None:
+        self._progress = progress
+        self._locks: dict[object, threading.Lock] = {}
+        self._provisions: dict[object, Provision | CrashkitError] = {}
+
+    def run(self, cell: Cell) -> CellResult:
+        about = cell.case.description
+        try:
+            provision = self._provide(cell)
+            crash = Crash(
+                frontend=about.frontend,
+                kind=Kind.PROGRAM_ERROR,
+                message="",
+                environment=provision.environment,
+                program=Program(
+                    root=str(cell.case.folder.absolute()),
+                    files=cell.case.files(),
+                    cwd=about.cwd,
+                    search_path=about.search_path,
+                    arguments=cell.case.arguments,
+                    variables=about.variables,
+                ),
+            )
+            memory = parse_size(about.memory) if about.memory else None
+            limits = limits_for(crash, seconds=about.timeout or DEFAULT_SECONDS, memory=memory)
+            oracle = Oracle(bundle=Bundle(cell.case.folder, crash), interpreter=provision.interpreter, limits=limits)
+            started = time.monotonic()
+            judgement = oracle.judge(ProgramCandidate(cell.case.folder))
+        except CrashkitError as error:
+            return CellResult(cell=cell, environment=cell.environment, unavailable=str(error))
+        return CellResult(
+            cell=cell,
+            environment=provision.name,
+            failure=judgement.failure,
+            output=judgement.output,
+            seconds=time.monotonic() - started,
+        )
+
+    def run_all(
+        self, cells: Sequence[Cell], jobs: int | None = None, done: Callable[[CellResult], None] | None = None
+    ) -> list[CellResult]:
+        """The results in the order of the cells. `done` hears of each as it ends."""
+        pool = ThreadPoolExecutor(jobs or default_jobs())
+        try:
+            futures = [pool.submit(self.run, cell) for cell in cells]
+            for future in as_completed(futures):
+                if done is not None:
+                    done(future.result())
+        except BaseException:
+            stop_all()
+            raise
+        finally:
+            pool.shutdown(cancel_futures=True)
+        return [future.result() for future in futures]
+
+    def _provide(self, cell: Cell) -> Provision:
+        case, name = cell.case, cell.environment
+        definition = case.environments[case.by_release()[-1] if name == NEWEST else name]
+        provide = provisioning.newest if name == NEWEST else functools.partial(provisioning.named, name)
+        key = (name, definition, case.description.requirements)
+        with self._locks.setdefault(key, threading.Lock()):
+            if key not in self._provisions:
+                try:
+                    self._provisions[key] = provide(definition, case.description.requirements, self._progress)
+                except CrashkitError as error:
+                    self._provisions[key] = error
+        found = self._provisions[key]
+        if isinstance(found, CrashkitError):
+            raise found
+        return found
+
+
+def default_jobs() -> int:
+    """Compilers use several threads each, and some cases a few gigabytes."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min(cores, 8)
