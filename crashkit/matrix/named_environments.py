@@ -21,6 +21,10 @@ class Definition(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, 
     frontend: str | None = None
     python: str | None = None
     requirements: tuple[str, ...] = ()
+    version: str | None = None
+    """Of the interpreter, for a frontend with a language of its own. `requirements` then only bring tools."""
+    tools: str | None = None
+    """The folder in site-packages that has those tools, if they are not installed as commands."""
     interpreter: str | None = None
     """One that exists already, such as a build from source. A relative path starts at the file."""
 
@@ -32,6 +36,8 @@ class Definition(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, 
     @property
     def release(self) -> str | None:
         """The version of the frontend's own package."""
+        if self.version is not None:
+            return self.version
         frontend = plugins.find_frontend(self.frontend)
         return self.versions.get(frontend.distributions[0]) if frontend and frontend.distributions else None
 
@@ -64,6 +70,8 @@ def _checked(path: Path, name: str, table: object) -> Definition:
     definition = convert(table, Definition, path, name)
     if definition.python and not re.fullmatch(r"\d+\.\d+(\.\d+)?", definition.python):
         raise malformed(path, f"{name}.python", 'must be a version, such as "3.11"')
+    if definition.version and not re.fullmatch(r"\d+(\.\d+)*(-(alpha|beta|rc)\d*|-DEV\.?\d*)?", definition.version):
+        raise malformed(path, f"{name}.version", 'must be a version, such as "1.10.4"')
     try:
         definition.pins()
     except CrashkitError as error:

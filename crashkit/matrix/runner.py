@@ -19,6 +19,7 @@ from crashkit.matrix.cells import NEWEST, Cell, CellResult
 from crashkit.matrix.provisioning import Provision
 from crashkit.run.environments import Progress, silent
 from crashkit.run.sizes import parse_size
+from crashkit.run.supervisor import stop_all
 
 DEFAULT_SECONDS = 600.0
 
@@ -46,14 +47,13 @@ class Runner:
                     cwd=about.cwd,
                     search_path=about.search_path,
                     arguments=cell.case.arguments,
-                    variables=about.variables,
                 ),
             )
             memory = parse_size(about.memory) if about.memory else None
             limits = limits_for(crash, seconds=about.timeout or DEFAULT_SECONDS, memory=memory)
             oracle = Oracle(bundle=Bundle(cell.case.folder, crash), interpreter=provision.interpreter, limits=limits)
             started = time.monotonic()
-            judgement = oracle.judge(ProgramCandidate(cell.case.folder))
+            judgement = oracle.judge(ProgramCandidate(cell.case.folder, _variables(cell, provision)))
         except CrashkitError as error:
             return CellResult(cell=cell, environment=cell.environment, unavailable=str(error))
         return CellResult(
@@ -96,6 +96,11 @@ class Runner:
         if isinstance(found, CrashkitError):
             raise found
         return found
+
+
+def _variables(cell: Cell, provision: Provision) -> dict[str, str]:
+    path = (provision.tools, provision.interpreter.parent, os.environ.get("PATH"))
+    return {"PATH": os.pathsep.join(map(str, filter(None, path))), **cell.case.description.variables}
 
 
 def default_jobs() -> int:
