@@ -74,7 +74,7 @@ def bisect(
     named = None if versions is None else _ordered(versions)
     line = releases.line_of(bundle, progress)
     targets.check_pins(bundle)
-    trust.require(bundle, trusted, "install other releases and run its program", program=True)
+    trust.require(bundle, trusted, "install other releases and run its program")
     trials = _Trials(bundle, line, limits_for(bundle.crash, seconds=timeout, memory=memory), progress, restart)
 
     recorded = line.recorded

@@ -41,7 +41,7 @@ def add_case(bundle: Bundle, name: str, corpus: Path, *, title: str | None, upst
     if plugins.find_language(crash.frontend) and not targets.language_of(bundle, for_program=True):
         raise CrashkitError(f"a {crash.frontend} case runs without Python. Capture the {crash.frontend} code alone.")
     targets.check_pins(bundle)
-    trust.require(bundle, trusted, "put its program among tests that will run it", program=True)
+    trust.require(bundle, trusted, "put its program among tests that will run it")
     folder = corpus / (crash.frontend or "") / name
     if os.path.lexists(folder):
         raise CrashkitError(f"{folder} exists already. Choose another name.")

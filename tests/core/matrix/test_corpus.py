@@ -1,0 +1,66 @@
+"""What can be said of the shipped corpus without running it."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+from support import REPRODUCERS, ROOT, cli, cli_json
+
+from crashkit import Failure, Kind, Phase
+from crashkit.matrix.case import load_corpus
+from crashkit.matrix.cells import select
+from crashkit.matrix.known import look_up
+from crashkit.matrix.named_environments import definitions_for
+from crashkit.run.scripts import Script
+
+CASES = load_corpus(REPRODUCERS)
+ENVIRONMENTS = definitions_for(REPRODUCERS)
+
+
+def test_every_program_is_a_case():
+    assert {case.folder for case in CASES} == {each.parent for each in REPRODUCERS.glob("*/*/program.*")}
+    assert len(CASES) >= 35
+    assert {case.description.frontend for case in CASES} == {"jax", "catalyst", "julia"}
+
+
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
+def test_a_case_shows_its_bug_and_its_header_is_an_environment_where_it_does(case):
+    with_bug = [name for name in case.expectations if case.shows_its_bug_in(name)]
+    assert with_bug
+    if case.arguments == ("program.py",):
+        assert Script.read(case.folder / "program.py").pins() in [ENVIRONMENTS[name].pins() for name in with_bug]
+    assert look_up(case.description.failure.as_failure()) is not None
+
+
+def test_environments_are_pinned_exactly_and_named_for_their_release():
+    for name, definition in ENVIRONMENTS.items():
+        assert name == f"{definition.frontend}-{definition.release}"
+        assert len(definition.versions) == len(definition.requirements)
+
+
+def test_nox_has_a_session_for_each_environment():
+    listed = subprocess.run([sys.executable, "-m", "nox", "--list", "--json"], cwd=ROOT, capture_output=True, check=True)
+    sessions = {each["session"] for each in json.loads(listed.stdout)}
+    assert {f"{each.frontend}({name})" for name, each in ENVIRONMENTS.items()} <= sessions
+
+
+def test_quick_takes_one_environment_with_the_bug_and_one_without():
+    cells = select(CASES, keyword="catalyst/adjoint-two-expvals", quick=True)
+    assert [cell.environment for cell in cells] == ["catalyst-0.14.1", "catalyst-0.15.0"]
+
+
+def test_a_pasted_forum_post_is_a_known_bug_whose_upgrade_has_a_catch():
+    (post,) = (ROOT / "tests").rglob("forum-post.txt")
+    assert "catalyst/issues/2420" in str(cli("capture", "-o", "b", "--log", post))
+    known = cli_json("show", "b")["known"]
+    assert (known["case"], known["fixed_in"]) == ("catalyst/adjoint-two-expvals", "0.15.0")
+    assert known["upstream"].endswith("/catalyst/issues/2420")
+    assert known["affected"] == ["0.12.0", "0.13.0", "0.14.1"]
+    assert [(each["case"], each["version"]) for each in known["trades"]] == [("catalyst/hybrid-model-adjoint", "0.15.0")]
+
+
+@pytest.mark.parametrize("kind", [Kind.TIMEOUT, Kind.OUT_OF_MEMORY, Kind.SIGNAL])
+def test_a_bare_hang_kill_or_signal_is_not_taken_for_a_known_bug(kind):
+    failure = Failure(frontend="jax", kind=kind, phase=Phase.COMPILE, message="Killed", unit="jit_f", signal="SIGSEGV")
+    assert look_up(failure) is None
