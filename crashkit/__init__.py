@@ -9,9 +9,12 @@ from typing import TYPE_CHECKING
 from crashkit.version import __version__ as __version__
 
 if TYPE_CHECKING:
+    from crashkit.analysis.bisection import Bisection as Bisection
     from crashkit.analysis.replay import Replay as Replay
+    from crashkit.api import bisect as bisect
     from crashkit.api import bundles as bundles
     from crashkit.api import capture as capture
+    from crashkit.api import known as known
     from crashkit.api import load as load
     from crashkit.api import replay as replay
     from crashkit.bundle import Bundle as Bundle
@@ -39,10 +42,13 @@ if TYPE_CHECKING:
     from crashkit.logs.rules import LogRule as LogRule
     from crashkit.logs.rules import Role as Role
     from crashkit.logs.rules import rule as rule
+    from crashkit.matrix.known import Known as Known
     from crashkit.run.plan import RunPlan as RunPlan
 
 _EXPORTS = {
-    "api": ("capture", "load", "bundles", "replay"),
+    "api": ("capture", "load", "bundles", "replay", "bisect", "known"),
+    "analysis.bisection": ("Bisection",),
+    "matrix.known": ("Known",),
     "capturing.capture": ("Capture",),
     "analysis.replay": ("Replay",),
     "bundle": ("Bundle",),

@@ -17,7 +17,9 @@ from crashkit.language import Choice
 from crashkit.run.environments import Progress, silent
 
 if TYPE_CHECKING:
+    from crashkit.analysis.bisection import Bisection
     from crashkit.analysis.replay import Replay
+    from crashkit.matrix.known import Known
 
 PathLike = str | os.PathLike[str]
 
@@ -109,3 +111,34 @@ def replay(
 def _choice(julia: PathLike | None) -> Choice | None:
     """The public contract names this language. Behind it, the core knows languages by their plugins alone."""
     return None if julia is None else Choice("julia", os.fspath(julia))
+
+
+def bisect(
+    bundle: Bundle | PathLike | None = None,
+    *,
+    versions: Sequence[str] | None = None,
+    timeout: float | None = None,
+    memory: int | None = None,
+    trust: bool = False,
+    restart: bool = False,
+    progress: Progress = silent,
+) -> Bisection:
+    """Find the release that brought the failure and the one that fixed it, among `versions` or all."""
+    from crashkit.analysis import bisection
+
+    return bisection.bisect(
+        bundle if isinstance(bundle, Bundle) else load(bundle),
+        versions=versions,
+        timeout=timeout,
+        memory=memory,
+        trusted=trust,
+        restart=restart,
+        progress=progress,
+    )
+
+
+def known(bundle: Bundle | PathLike | None = None) -> Known | None:
+    """What the corpus knows about the bundle's failure, if it has a case with the same signature."""
+    from crashkit.matrix.known import look_up
+
+    return look_up((bundle if isinstance(bundle, Bundle) else load(bundle)).crash)

@@ -21,7 +21,8 @@ PROJECT = "project"
 SYSTEM_INFORMATION = "environment.txt"
 EXCEPTION = "exception.log"
 PYTHON_STACKS = "python-stacks.log"
-CONTENTS = (RECORD, SOURCES, IR, DUMP, PROJECT, SYSTEM_INFORMATION, EXCEPTION, PYTHON_STACKS)
+BISECTION = "bisect.json"
+CONTENTS = (RECORD, SOURCES, IR, DUMP, PROJECT, SYSTEM_INFORMATION, EXCEPTION, PYTHON_STACKS, BISECTION)
 """With the logs, all that crashkit puts in a bundle. A folder that holds anything else is never replaced."""
 
 DEFAULT_FOLDER = Path("crashes")

@@ -42,6 +42,7 @@ def toy_site(tmp_path_factory):
     metadata.mkdir()
     (metadata / "METADATA").write_text("Metadata-Version: 2.1\nName: crashkit-toy\nVersion: 1.0\n")
     (metadata / "entry_points.txt").write_text("[crashkit]\ntoy = crashkit_toy\n")
+    (metadata / "direct_url.json").write_text('{"url": "file:///toy", "dir_info": {}}')
     return site
 
 

@@ -66,7 +66,9 @@ def bisect(
     progress: Progress,
 ) -> Bisection:
     if bundle.crash.program is None or bundle.crash.program.arguments is None:
-        raise CrashkitError(f"{bundle.path} has no program to rerun. Bisection needs a capture of a running one.")
+        raise CrashkitError(
+            f"{bundle.path} has no program to rerun. Bisection needs a capture of a running one."
+        )
     for name in rerunnable(bundle).files:
         bundle.file(f"{SOURCES}/{name}")
     if versions is not None and not versions:
@@ -75,13 +77,19 @@ def bisect(
     line = releases.line_of(bundle, progress)
     targets.check_pins(bundle)
     trust.require(bundle, trusted, "install other releases and run its program")
-    trials = _Trials(bundle, line, limits_for(bundle.crash, seconds=timeout, memory=memory), progress, restart)
+    trials = _Trials(
+        bundle, line, limits_for(bundle.crash, seconds=timeout, memory=memory), progress, restart
+    )
 
     recorded = line.recorded
     if trials.verdict_of(recorded) != Verdict.SAME:
         trial = trials.asked[recorded]
         return Bisection(
-            package=line.package, recorded=recorded, reproduced=False, versions={recorded: trial.verdict}, trials=(trial,)
+            package=line.package,
+            recorded=recorded,
+            reproduced=False,
+            versions={recorded: trial.verdict},
+            trials=(trial,),
         )
     everything = _ordered([recorded, *(named or line.versions())])
     if named is not None and len(named) <= FEW:
@@ -125,7 +133,9 @@ class _Trials:
         self._saved: dict[str, Trial] = {}
         if not restart:
             with contextlib.suppress(OSError, ValueError, KeyError, TypeError, CrashkitError):
-                saved = msgspec.convert(json.loads(bundle.file(BISECTION).read_bytes())["trials"], list[Trial])
+                saved = msgspec.convert(
+                    json.loads(bundle.file(BISECTION).read_bytes())["trials"], list[Trial]
+                )
                 self._saved = {trial.version: trial for trial in saved}
 
     def verdict_of(self, version: str) -> Verdict:
@@ -157,5 +167,7 @@ class _Trials:
         if is_settled and trial.verdict != Verdict.TIMEOUT:
             self._saved[version] = trial
             with contextlib.suppress(OSError):  # A bundle that cannot be written can still be bisected.
-                write_atomically(self._bundle.path / BISECTION, to_json({"trials": list(self._saved.values())}))
+                write_atomically(
+                    self._bundle.path / BISECTION, to_json({"trials": list(self._saved.values())})
+                )
         return trial

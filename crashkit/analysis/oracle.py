@@ -32,6 +32,7 @@ from crashkit.run.supervisor import DETACHED_LOG, effective_limits, environment_
 MIN_SECONDS = 300.0
 
 _LOG_TAIL = 1 << 16
+_OUTPUT_KEPT = 12_000
 _MISSING_INPUT = re.compile(
     r"FileNotFoundError: .*|No module named .*|.*[Nn]o such file or directory.*"
     r"|Package \S+ .*(?:not found in current path|does not seem to be installed)"
@@ -65,6 +66,8 @@ class Judgement:
     """What the candidate failed of, if it did."""
     reason: str | None = None
     """Why it is invalid."""
+    output: str = ""
+    """The end of what a program printed."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -85,7 +88,8 @@ class Oracle:
             scratch = Path(name).resolve()
             (scratch / "work").mkdir()
             if isinstance(candidate, ProgramCandidate):
-                return self._compare(self.observe(candidate, scratch), scratch, None)
+                judgement = self._compare(self.observe(candidate, scratch), scratch, None)
+                return dataclasses.replace(judgement, output=_tail(scratch / DETACHED_LOG)[-_OUTPUT_KEPT:])
             replay = self.plan_module(candidate, scratch / "work")
             if isinstance(replay, NoReplay):
                 return Judgement(Verdict.INVALID, reason=replay.reason)

@@ -169,7 +169,9 @@ class _Interpreters:
     def install(self, version: str) -> Installation:
         bundle, language, progress = self._bundle, self._language, self._progress
         if version == self.recorded:
-            found = targets.recorded_release(bundle, language, for_program=True, trusted=True, progress=progress)
+            found = targets.recorded_release(
+                bundle, language, for_program=True, trusted=True, progress=progress
+            )
             interpreter = found.interpreter
         else:
             interpreter = language.release(version, progress)

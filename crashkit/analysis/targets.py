@@ -51,14 +51,20 @@ def given(bundle: Bundle, python: str | Path) -> Target:
     return Target.of(interpreter)
 
 
+def check_pins(bundle: Bundle) -> None:
+    """A URL or an option among them could bring in anything."""
+    environment = bundle.crash.environment
+    if not all(map(_EXACT_PIN.fullmatch, (*environment.requirements, *environment.compiler_requirements))):
+        raise CrashkitError(
+            f"the bundle {bundle.path} is damaged: its requirements are not all name==version."
+        )
+
+
 def recorded(bundle: Bundle, *, for_program: bool, trusted: bool, progress: Progress) -> Target:
     """An interpreter with the recorded versions: one that is here already, or else a new environment."""
     environment = bundle.crash.environment
     requirements = environment.requirements if for_program else environment.compiler_requirements
-    if not all(map(_EXACT_PIN.fullmatch, requirements)):
-        raise CrashkitError(
-            f"the bundle {bundle.path} is damaged: its requirements are not all name==version."
-        )
+    check_pins(bundle)
     wanted = compiler_versions(bundle)
     if for_program:
         wanted |= {name: version for name, _, version in (pin.partition("==") for pin in requirements)}

@@ -17,6 +17,9 @@ _COMMANDS = {
     "show": "Show what a bundle holds.",
     "list": "List the bundles in a folder.",
     "replay": "Check whether a bundle still fails the same way.",
+    "bisect": "Find the releases that brought and fixed a failure.",
+    "add": "Turn a capture into a regression test.",
+    "matrix": "Run the known crashes in each of their environments.",
     "env": "List and remove cached environments.",
 }
 

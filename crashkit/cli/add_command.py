@@ -11,7 +11,9 @@ from crashkit.cli.text import near, printable, quoted
 @click.command("add")
 @click.argument("bundle")
 @click.argument("name")
-@click.option("--corpus", metavar="DIR", default="reproducers", help="Where the case goes. By default, ./reproducers/.")
+@click.option(
+    "--corpus", metavar="DIR", default="reproducers", help="Where the case goes. By default, ./reproducers/."
+)
 @click.option("--title", help="One line on what fails. By default, the failure's message.")
 @click.option("--upstream", metavar="URL", help="The public report of the bug.")
 @consent.option
@@ -26,11 +28,16 @@ def command(
 
     opened = api.load(bundle)
     case = consent.with_consent(
-        lambda trusted, _: add_case(opened, name, Path(corpus), title=title, upstream=upstream, trusted=trusted), trust
+        lambda trusted, _: add_case(
+            opened, name, Path(corpus), title=title, upstream=upstream, trusted=trusted
+        ),
+        trust,
     )
     (environment,) = case.expectations
     if as_json:
-        click.echo(to_json({"case": case.name, "path": case.folder, "environment": environment}).encode(), nl=False)
+        click.echo(
+            to_json({"case": case.name, "path": case.folder, "environment": environment}).encode(), nl=False
+        )
         return
     click.echo(printable(f"Added {case.name} in {near(case.folder)}, expected to fail in {environment}."))
     click.echo("Copy any data files that it reads into that folder, and add what you know to its case.toml.")

@@ -16,7 +16,9 @@ _MAX_NAMED = 4
 
 @click.command("bisect")
 @options.bundle
-@click.option("--versions", metavar="A,B,...", help="The releases to choose from. By default, those of the index.")
+@click.option(
+    "--versions", metavar="A,B,...", help="The releases to choose from. By default, those of the index."
+)
 @click.option("--restart", is_flag=True, help="Forget the results of earlier runs.")
 @consent.option
 @options.timeout
@@ -43,7 +45,13 @@ def command(
     named = None if versions is None else versions.replace(",", " ").split()
     result = consent.with_consent(
         lambda trusted, progress: api.bisect(
-            opened, versions=named, timeout=timeout, memory=memory, trust=trusted, restart=restart, progress=progress
+            opened,
+            versions=named,
+            timeout=timeout,
+            memory=memory,
+            trust=trusted,
+            restart=restart,
+            progress=progress,
         ),
         trust,
     )
@@ -63,7 +71,9 @@ def _print(result: Bisection) -> None:
     for index, sentence in enumerate(_answer(result)):
         out.print(Text(printable(sentence), "" if index else "bold"), soft_wrap=True)
     out.print()
-    summary.print_rows(out, [(trial.version, f"{trial.verdict:9}  {_detail(trial)}".rstrip()) for trial in result.trials])
+    summary.print_rows(
+        out, [(trial.version, f"{trial.verdict:9}  {_detail(trial)}".rstrip()) for trial in result.trials]
+    )
 
 
 def _answer(result: Bisection) -> Iterator[str]:
@@ -72,7 +82,11 @@ def _answer(result: Bisection) -> Iterator[str]:
         yield "There is nothing to bisect. If it reads data files, make it generate its data and capture it again."
         return
     same = [trial.version for trial in result.trials if trial.verdict == "same"]
-    start = f"introduced in {result.introduced_in}" if result.introduced_in else f"present as far back as {same[0]}"
+    start = (
+        f"introduced in {result.introduced_in}"
+        if result.introduced_in
+        else f"present as far back as {same[0]}"
+    )
     last = result.trials[-1]
     if result.fixed_in:
         yield f"{result.package}: {start}, fixed in {result.fixed_in}."
@@ -94,5 +108,8 @@ def _detail(trial: Trial) -> str:
     parts = [trial.reason and shorten(trial.reason, 200), *trial.notes]
     if trial.verdict == "different" and trial.failure is not None:
         known = look_up(trial.failure)
-        parts[:1] = [shorten(trial.failure.message.partition("\n")[0], 120), known and f"known as {known.case}"]
+        parts[:1] = [
+            shorten(trial.failure.message.partition("\n")[0], 120),
+            f"known as {known.case}" if known else None,
+        ]
     return "; ".join(filter(None, parts))

@@ -14,7 +14,9 @@ from crashkit.errors import CrashkitError, UntrustedBundleError
 
 T = TypeVar("T")
 
-option = click.option("--trust", is_flag=True, help="Allow a bundle from another machine to run code and install its pins.")
+option = click.option(
+    "--trust", is_flag=True, help="Allow a bundle from another machine to run code and install its pins."
+)
 
 
 def with_consent(attempt: Callable[[bool, ProgressDisplay], T], trusted: bool) -> T:

@@ -13,7 +13,10 @@ def known_rows(known: Known) -> Iterator[tuple[str, str]]:
     if known.upstream:
         yield "upstream", known.upstream
     if known.affected:
-        yield "seen in", ", ".join(known.affected) + (f"; fixed in {known.fixed_in}" if known.fixed_in else "")
+        yield (
+            "seen in",
+            ", ".join(known.affected) + (f"; fixed in {known.fixed_in}" if known.fixed_in else ""),
+        )
     for trade in known.trades:
         yield "but", f"on {trade.version}, {trade.case} meets another failure: {shorten(trade.message, 80)}"
     if known.workaround:

@@ -38,10 +38,16 @@ def _shard(context: click.Context, option: click.Parameter, value: str) -> tuple
     multiple=True,
     help="Only this environment, even if a case does not name it. `newest` is today's newest release.",
 )
-@click.option("--quick", is_flag=True, help="Each case in one environment where it fails and one where it does not.")
+@click.option(
+    "--quick", is_flag=True, help="Each case in one environment where it fails and one where it does not."
+)
 @click.option("--shard", metavar="I/N", default="1/1", callback=_shard, help="Run the I-th of N parts.")
-@click.option("-j", "--jobs", type=click.IntRange(1), metavar="N", help="Cells at a time. By default one per core.")
-@click.option("--allow-unavailable", is_flag=True, help="Show, but do not fail on, an environment that cannot be had.")
+@click.option(
+    "-j", "--jobs", type=click.IntRange(1), metavar="N", help="Cells at a time. By default one per core."
+)
+@click.option(
+    "--allow-unavailable", is_flag=True, help="Show, but do not fail on, an environment that cannot be had."
+)
 @click.option("--update", is_flag=True, help="Rewrite each case.toml to expect what happened.")
 @click.option("--junit", type=_FILE, help="Write JUnit XML.")
 @click.option("--markdown", type=_FILE, help="Write a summary in Markdown.")
@@ -74,7 +80,9 @@ def command(
     from crashkit.matrix.runner import Runner
     from crashkit.matrix.update import update as rewrite
 
-    cells = plan_matrix(folder, frontend=frontend, environments=environments, keyword=keyword, quick=quick, shard=shard)
+    cells = plan_matrix(
+        folder, frontend=frontend, environments=environments, keyword=keyword, quick=quick, shard=shard
+    )
     for path in filter(None, (junit, markdown, html)):
         _write(path, None)  # Find out now, not after the run.
     with ProgressDisplay() as progress:
@@ -128,13 +136,22 @@ def _print(results: Sequence[CellResult], updated: Sequence[Path], is_update: bo
     for grid in exports.grids(results):
         prefix = f"{grid.frontend}-"
         rows = [[grid.frontend, *(name.removeprefix(prefix) for name in grid.environments)]]
-        rows += [[case.folder.resolve().name, *(exports.label(each) or "-" for each in cells)] for case, cells in grid.rows]
+        rows += [
+            [case.folder.resolve().name, *(exports.label(each) or "-" for each in cells)]
+            for case, cells in grid.rows
+        ]
         widths = [max(len(row[index]) for row in rows) for index in range(len(rows[0]))]
         out.print()
         for row in rows:
             line = Text()
             for index, (cell, width) in enumerate(zip(row, widths, strict=True)):
-                style = "bold" if row is rows[0] else "" if not index else _STYLES.get(cell, "bold red" * cell.isupper())
+                style = (
+                    "bold"
+                    if row is rows[0]
+                    else ""
+                    if not index
+                    else _STYLES.get(cell, "bold red" * cell.isupper())
+                )
                 line.append(printable(cell).ljust(width + 2), style)
             line.rstrip()
             out.print(line, soft_wrap=True)
@@ -145,5 +162,11 @@ def _print(results: Sequence[CellResult], updated: Sequence[Path], is_update: bo
         out.print(Text.assemble((each.state, "bold red"), where), soft_wrap=True)
     for path in updated:
         out.print(printable(f"Updated {near(path)}"), soft_wrap=True)
-    if not is_update and any(each.state != State.UNAVAILABLE and each.cell.environment != "newest" for each in unexpected):
-        out.print(Text.assemble("\n", ("Next: ", "bold"), "if that is how things stand now, run this again with --update"))
+    if not is_update and any(
+        each.state != State.UNAVAILABLE and each.cell.environment != "newest" for each in unexpected
+    ):
+        out.print(
+            Text.assemble(
+                "\n", ("Next: ", "bold"), "if that is how things stand now, run this again with --update"
+            )
+        )

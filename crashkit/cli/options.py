@@ -3,21 +3,18 @@
 from __future__ import annotations
 
 import math
-import re
 
 import click
 
-_SIZE = re.compile(r"(\d+(?:\.\d+)?) ?(?:([kmgt])i?)?b?", re.IGNORECASE)
+from crashkit.errors import CrashkitError
+from crashkit.run.sizes import parse_size
 
 
 def _bytes(context: click.Context, option: click.Parameter, value: str | None) -> int | None:
-    if value is None:
-        return None
-    found = _SIZE.fullmatch(value.strip())
-    count = int(float(found[1]) * 1024 ** " kmgt".index((found[2] or " ").lower())) if found else 0
-    if count < 1 << 20:
-        raise click.BadParameter(f"{value!r} is not a size of at least 1M. Write it as 512M or 4G.")
-    return count
+    try:
+        return None if value is None else parse_size(value)
+    except CrashkitError as error:
+        raise click.BadParameter(str(error)) from error
 
 
 def _seconds(context: click.Context, option: click.Parameter, value: float | None) -> float | None:

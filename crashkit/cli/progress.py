@@ -53,7 +53,11 @@ def _start(total: int | None) -> Progress:
     from rich import progress
     from rich.console import Console
 
-    amount = [progress.SpinnerColumn()] if total is None else [progress.BarColumn(20), progress.MofNCompleteColumn()]
+    amount = (
+        [progress.SpinnerColumn()]
+        if total is None
+        else [progress.BarColumn(20), progress.MofNCompleteColumn()]
+    )
     columns = (*amount, progress.TimeElapsedColumn(), progress.TextColumn("{task.description}", markup=False))
     live = progress.Progress(*columns, console=Console(stderr=True), transient=True)
     live.add_task("", total=total)

@@ -1,15 +1,12 @@
 from __future__ import annotations
 
 import functools
-import sys
 from typing import TYPE_CHECKING
 
 import click
 
-from crashkit.cli import options
-from crashkit.cli.progress import ProgressDisplay
-from crashkit.cli.text import near, printable
-from crashkit.errors import CrashkitError, UntrustedBundleError
+from crashkit.cli import consent, options
+from crashkit.cli.text import near
 
 if TYPE_CHECKING:
     from crashkit.analysis.replay import Replay
@@ -30,9 +27,7 @@ _MEANINGS = {
 )
 @click.option("--julia", metavar="EXE|VERSION", help="The Julia to use. By default, the recorded version.")
 @click.option("--program", is_flag=True, help="Rerun the bundled program, even where the module would do.")
-@click.option(
-    "--trust", is_flag=True, help="Allow a bundle from another machine to run code and install its pins."
-)
+@consent.option
 @options.timeout
 @options.memory
 @options.as_json
@@ -55,25 +50,10 @@ def command(
     from crashkit.bundle import to_json
 
     opened = api.load(bundle)
-    with ProgressDisplay() as progress:
-        attempt = functools.partial(
-            api.replay,
-            opened,
-            python=python,
-            julia=julia,
-            timeout=timeout,
-            memory=memory,
-            program=program,
-            progress=progress,
-        )
-        try:
-            result = attempt(trust=trust)
-        except UntrustedBundleError as error:
-            progress("")
-            can_ask = sys.stdin is not None and sys.stdin.isatty() and sys.stderr.isatty()
-            if not (can_ask and click.confirm(f"{printable(str(error))} Go on?", err=True)):
-                raise CrashkitError(f"{error} Pass --trust to allow that.") from error
-            result = attempt(trust=True)
+    attempt = functools.partial(
+        api.replay, opened, python=python, julia=julia, timeout=timeout, memory=memory, program=program
+    )
+    result = consent.with_consent(lambda trusted, progress: attempt(trust=trusted, progress=progress), trust)
     if as_json:
         click.echo(to_json(result).encode(), nl=False)
     else:

@@ -16,6 +16,7 @@ def command(bundle: str | None, full: bool, as_json: bool) -> None:
     from crashkit.bundle import to_json
     from crashkit.capturing import store
     from crashkit.cli import summary
+    from crashkit.matrix.known import look_up
 
     opened = store.load(bundle)
     if not as_json:
@@ -25,5 +26,11 @@ def command(bundle: str | None, full: bool, as_json: bool) -> None:
     # In the record, paths are relative to the bundle. Here they open from the working directory.
     ir = [msgspec.structs.replace(each, path=str(opened.path / each.path)) for each in crash.ir]
     logs = [opened.path / name for name in crash.logs]
-    record = {**msgspec.to_builtins(crash), "ir": ir, "logs": logs, "bundle": opened.path, "known": None}
+    record = {
+        **msgspec.to_builtins(crash),
+        "ir": ir,
+        "logs": logs,
+        "bundle": opened.path,
+        "known": look_up(crash),
+    }
     click.echo(to_json(record).encode(), nl=False)

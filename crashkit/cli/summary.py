@@ -12,9 +12,11 @@ from rich.text import Text
 
 from crashkit import plugins
 from crashkit.bundle import DUMP, SOURCES, Bundle
+from crashkit.cli.known_rows import known_rows
 from crashkit.cli.text import near, printable, quoted, shorten
 from crashkit.crash import Crash, Failure, Kind, Location, Phase, Verdict
 from crashkit.errors import CrashkitError
+from crashkit.matrix.known import look_up
 
 _KINDS = {
     Kind.TIMEOUT: "timeout",
@@ -66,7 +68,8 @@ def print_bundle(out: Console, bundle: Bundle, *, full: bool = False) -> None:
     crash = bundle.crash
     print_failure(out, crash, full=full)
     out.print()
-    print_rows(out, [*_where(bundle), *_evidence(bundle, full)])
+    known = look_up(crash)
+    print_rows(out, [*_where(bundle), *(known_rows(known) if known else ()), *_evidence(bundle, full)])
     out.print()
     if crash.ir or (crash.program and crash.program.arguments is not None):
         out.print(

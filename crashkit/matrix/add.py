@@ -29,17 +29,23 @@ from crashkit.run.scripts import Script
 _NAME = re.compile(r"[A-Za-z0-9][\w.-]{0,79}", re.ASCII)
 
 
-def add_case(bundle: Bundle, name: str, corpus: Path, *, title: str | None, upstream: str | None, trusted: bool) -> Case:
+def add_case(
+    bundle: Bundle, name: str, corpus: Path, *, title: str | None, upstream: str | None, trusted: bool
+) -> Case:
     """The case appears whole or not at all, and nothing that is there is overwritten."""
     crash, program = bundle.crash, bundle.crash.program
     if not _NAME.fullmatch(name):
-        raise CrashkitError(f"{name!r} will not do as a name. Use letters, digits and dashes, as in dot-transpose.")
+        raise CrashkitError(
+            f"{name!r} will not do as a name. Use letters, digits and dashes, as in dot-transpose."
+        )
     if program is None or program.arguments is None:
         raise CrashkitError(f"{bundle.path} has no program, and a case needs one. Capture a run of it.")
     if crash.frontend is not None:
         plugins.frontend(crash.frontend)
     if plugins.find_language(crash.frontend) and not targets.language_of(bundle, for_program=True):
-        raise CrashkitError(f"a {crash.frontend} case runs without Python. Capture the {crash.frontend} code alone.")
+        raise CrashkitError(
+            f"a {crash.frontend} case runs without Python. Capture the {crash.frontend} code alone."
+        )
     targets.check_pins(bundle)
     trust.require(bundle, trusted, "put its program among tests that will run it")
     folder = corpus / (crash.frontend or "") / name
@@ -61,7 +67,9 @@ def add_case(bundle: Bundle, name: str, corpus: Path, *, title: str | None, upst
                 "frontend": crash.frontend,
                 "upstream": upstream,
                 **settings,
-                "variables": {key: value for key, value in program.variables.items() if _is_setting(key, value)},
+                "variables": {
+                    key: value for key, value in program.variables.items() if _is_setting(key, value)
+                },
                 "requirements": [] if definition.interpreter else extra,
                 **_limits(crash),
             }
@@ -79,7 +87,9 @@ def _copy_program(bundle: Bundle, program: Program, folder: Path) -> dict[str, o
     """Returns the keys that say how to run it. A lone script becomes `program.py`, and needs none."""
     cwd = Path(program.root, program.cwd)
     arguments = list(program.arguments or ())
-    if len(program.files) == 1 and Path(os.path.normpath(cwd / arguments[0])) == Path(program.root, program.files[0]):
+    if len(program.files) == 1 and Path(os.path.normpath(cwd / arguments[0])) == Path(
+        program.root, program.files[0]
+    ):
         name = f"program{Path(program.files[0]).suffix or '.py'}"
         shutil.copyfile(bundle.file(f"{SOURCES}/{program.files[0]}"), folder / name)
         return {"arguments": arguments[1:] and [name, *arguments[1:]]}
@@ -124,15 +134,27 @@ def _environment(bundle: Bundle, corpus: Path) -> tuple[str, Definition]:
     known = definitions_for(corpus)
     compiler = targets.compiler_versions(bundle).items()
     for name, each in known.items():
-        has_compiler = each.release is not None and compiler <= each.versions.items() and not wanted.interpreter
-        if each == wanted or ((each.frontend, each.release) == (wanted.frontend, wanted.release) and has_compiler):
+        has_compiler = (
+            each.release is not None and compiler <= each.versions.items() and not wanted.interpreter
+        )
+        if each == wanted or (
+            (each.frontend, each.release) == (wanted.frontend, wanted.release) and has_compiler
+        ):
             return name, each
-    stem = f"{wanted.frontend or 'python'}-{'local' if wanted.interpreter else wanted.release or wanted.python}"
-    name = next(each for each in (stem, *(f"{stem}-{number}" for number in range(2, len(known) + 3))) if each not in known)
+    stem = (
+        f"{wanted.frontend or 'python'}-{'local' if wanted.interpreter else wanted.release or wanted.python}"
+    )
+    name = next(
+        each
+        for each in (stem, *(f"{stem}-{number}" for number in range(2, len(known) + 3)))
+        if each not in known
+    )
     path = corpus / named_environments.FILE
     document = tomlkit.parse(read_text(path) if path.exists() else "")
     document[name] = {
-        key: tomlkit.item(list(value)).multiline(True) if isinstance(value, list | tuple) else value
+        (wanted.frontend if key == "version" else key): tomlkit.item(list(value)).multiline(True)
+        if isinstance(value, list | tuple)
+        else value
         for key, value in msgspec.to_builtins(wanted).items()
     }
     write_atomically(path, tomlkit.dumps(document))
@@ -151,7 +173,9 @@ def _recorded_definition(bundle: Bundle) -> Definition:
     if crash.frontend is None or (definition.release and "+" not in definition.release):
         return definition
     if not trust.is_own(bundle):  # A stranger's path is a command.
-        raise CrashkitError(f"{bundle.path} ran on a build of {crash.frontend} that no index has, on another machine.")
+        raise CrashkitError(
+            f"{bundle.path} ran on a build of {crash.frontend} that no index has, on another machine."
+        )
     return Definition(frontend=crash.frontend, interpreter=interpreter.executable)
 
 

@@ -59,7 +59,9 @@ class Case:
 
     def shows_its_bug_in(self, environment: str) -> bool:
         expected, own = self.expectations.get(environment), self.description.failure
-        return expected is not None and own is not None and expected.current_signature == own.current_signature
+        return (
+            expected is not None and own is not None and expected.current_signature == own.current_signature
+        )
 
     def by_release(self) -> list[str]:
         """Its environments, the oldest release first."""
@@ -68,7 +70,9 @@ class Case:
         return sorted(self.expectations, key=lambda name: Version(self.environments[name].release or "0"))
 
     def files(self) -> tuple[str, ...]:
-        paths = (path for path in self.folder.rglob("*") if path.is_file() and "__pycache__" not in path.parts)
+        paths = (
+            path for path in self.folder.rglob("*") if path.is_file() and "__pycache__" not in path.parts
+        )
         return tuple(sorted(str(path.relative_to(self.folder)) for path in paths))
 
 
@@ -110,11 +114,15 @@ def load_corpus(folder: Path) -> list[Case]:
         if (first := cases.setdefault(case.name, case)) is not case:
             raise CrashkitError(f"{first.folder} and {case.folder} are both named {case.name}. Rename one.")
     if not cases:
-        raise CrashkitError(f"no {FILE} under {folder}. `crashkit add BUNDLE NAME` makes a case of a capture.")
+        raise CrashkitError(
+            f"no {FILE} under {folder}. `crashkit add BUNDLE NAME` makes a case of a capture."
+        )
     return list(cases.values())
 
 
-def _expectation(path: Path, case: Description, name: str, environments: Mapping[str, Definition]) -> Symptom | None:
+def _expectation(
+    path: Path, case: Description, name: str, environments: Mapping[str, Definition]
+) -> Symptom | None:
     key, value = f'expect."{name}"', case.expect[name]
     if name not in environments:
         is_split = isinstance(value, dict) and any(each.startswith(f"{name}.") for each in environments)
@@ -133,5 +141,7 @@ def _expectation(path: Path, case: Description, name: str, environments: Mapping
 def _program(path: Path) -> tuple[str]:
     programs = [each.name for each in path.parent.glob("program.*") if each.suffix[1:].isalpha()]
     if len(programs) != 1:
-        raise malformed(path, "arguments", "is missing, and the folder does not have exactly one program.* file")
+        raise malformed(
+            path, "arguments", "is missing, and the folder does not have exactly one program.* file"
+        )
     return (programs[0],)

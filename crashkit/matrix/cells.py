@@ -36,7 +36,9 @@ class Cell:
     def expected(self) -> Symptom | None:
         """Where the case says nothing, whatever it does in its latest environment."""
         expectations = self.case.expectations
-        return expectations[self.environment if self.environment in expectations else self.case.by_release()[-1]]
+        return expectations[
+            self.environment if self.environment in expectations else self.case.by_release()[-1]
+        ]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -99,7 +101,11 @@ def select(
     known = {NEWEST, *(name for case in cases for name in case.environments)}
     if unknown := [name for name in environments if name not in known]:
         raise CrashkitError(f"no environment is named {unknown[0]}. There are: {', '.join(sorted(known))}.")
-    chosen = [case for case in cases if frontend in (None, case.description.frontend) and (keyword or "") in case.name]
+    chosen = [
+        case
+        for case in cases
+        if frontend in (None, case.description.frontend) and (keyword or "") in case.name
+    ]
     cells = [Cell(case, name) for case in chosen for name in _environments_of(case, environments, quick)]
     if not cells:
         raise CrashkitError("no case matches what was asked for.")
@@ -122,5 +128,7 @@ def _environments_of(case: Case, asked: Sequence[str], quick: bool) -> list[str]
     if not quick:
         return names
     with_bug = [name for name in names if case.shows_its_bug_in(name)]
-    without = sorted((name for name in names if name not in with_bug), key=lambda name: not case.expectations[name])
+    without = sorted(
+        (name for name in names if name not in with_bug), key=lambda name: not case.expectations[name]
+    )
     return [*with_bug[-1:], *without[-1:]]

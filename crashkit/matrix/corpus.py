@@ -24,4 +24,6 @@ def plan_matrix(
     if frontend is not None:
         plugins.frontend(frontend)
     cases = load_corpus(folder or (OWN_CORPUS if OWN_CORPUS.is_dir() else reproducers()))
-    return select(cases, frontend=frontend, environments=environments, keyword=keyword, quick=quick, shard=shard)
+    return select(
+        cases, frontend=frontend, environments=environments, keyword=keyword, quick=quick, shard=shard
+    )

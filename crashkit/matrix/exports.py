@@ -72,7 +72,9 @@ def junit(results: Sequence[CellResult], *, allow_unavailable: bool) -> str:
         names = {"classname": _plain(each.cell.case.name), "name": _plain(each.environment)}
         test = ElementTree.SubElement(suite, "testcase", names, time=f"{each.seconds:.2f}")
         if each.state != State.AS_EXPECTED:
-            tag = "failure" if each.state != State.UNAVAILABLE else "skipped" if allow_unavailable else "error"
+            tag = (
+                "failure" if each.state != State.UNAVAILABLE else "skipped" if allow_unavailable else "error"
+            )
             message = _plain(f"{each.state}: {each.explanation}")
             ElementTree.SubElement(test, tag, type=each.state, message=message).text = _plain(each.output)
     suite.set("tests", str(len(results)))
@@ -88,10 +90,15 @@ def markdown(results: Sequence[CellResult]) -> str:
     lines = ["## crashkit matrix", "", f"{tally(results)}.", ""]
     unexpected = [each for each in results if each.state != State.AS_EXPECTED]
     for each in unexpected:
-        lines.append(f"- **{each.state}**: {_code(each.cell.case.name)} in {_code(each.environment)}: {_code(each.explanation)}")
+        lines.append(
+            f"- **{each.state}**: {_code(each.cell.case.name)} in {_code(each.environment)}: {_code(each.explanation)}"
+        )
     lines += [""] if unexpected else []
     for grid in grids(results):
-        table = [[_code(grid.frontend), *map(_code, grid.environments)], ["---"] * (len(grid.environments) + 1)]
+        table = [
+            [_code(grid.frontend), *map(_code, grid.environments)],
+            ["---"] * (len(grid.environments) + 1),
+        ]
         for case, cells in grid.rows:
             labels = (f"**{label(each)}**" if each in unexpected else label(each) for each in cells)
             table.append([_code(case.name), *labels])

@@ -47,7 +47,9 @@ def look_up(failure: Failure) -> Known | None:
     # Cases of one bug pool what they know. The one that shows a fix comes first.
     cases.sort(key=lambda case: (_fixed_in(case) is None, case.description.upstream is None))
     first = cases[0].description
-    affected = (_release(case, name) for case in cases for name in case.by_release() if case.shows_its_bug_in(name))
+    affected = (
+        _release(case, name) for case in cases for name in case.by_release() if case.shows_its_bug_in(name)
+    )
     return Known(
         case=cases[0].name,
         title=first.title,
@@ -62,7 +64,7 @@ def look_up(failure: Failure) -> Known | None:
 
 def _corpora() -> Iterator[Path]:
     named = filter(None, os.environ.get("CRASHKIT_CORPUS", "").split(os.pathsep))
-    yield from dict.fromkeys(Path(each).resolve() for each in (OWN_CORPUS, *named, reproducers()))
+    yield from dict.fromkeys(each.resolve() for each in (OWN_CORPUS, *map(Path, named), reproducers()))
 
 
 def _cases(corpora: tuple[Path, ...]) -> list[Case]:
@@ -108,9 +110,15 @@ def _after_the_bug(case: Case) -> list[str]:
 
 
 def _fixed_in(case: Case) -> str | None:
-    return next((_release(case, name) for name in _after_the_bug(case) if case.expectations[name] is None), None)
+    return next(
+        (_release(case, name) for name in _after_the_bug(case) if case.expectations[name] is None), None
+    )
 
 
 def _trades(case: Case) -> list[Trade]:
     later = [(name, case.expectations[name]) for name in _after_the_bug(case)]
-    return [Trade(case.name, _release(case, name), other.message) for name, other in later[-1:] if other is not None]
+    return [
+        Trade(case.name, _release(case, name), other.message)
+        for name, other in later[-1:]
+        if other is not None
+    ]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -22,9 +23,9 @@ class Definition(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, 
     python: str | None = None
     requirements: tuple[str, ...] = ()
     version: str | None = None
-    """Of the interpreter, for a frontend with a language of its own. `requirements` then only bring tools."""
-    tools: str | None = None
-    """The folder in site-packages that has those tools, if they are not installed as commands."""
+    """Of the interpreter, for a frontend with a language of its own. In the file, the key is the frontend's name."""
+    tools: tuple[str, ...] = ()
+    """Packages of conda-forge, each `name=version`, whose programs go on the path."""
     interpreter: str | None = None
     """One that exists already, such as a build from source. A relative path starts at the file."""
 
@@ -53,25 +54,31 @@ def definitions_for(folder: Path) -> Mapping[str, Definition]:
         if (parent / ".git").exists():
             break
     files = dict.fromkeys([(reproducers() / FILE).resolve(), *reversed(found)])
-    return {name: definition for file in files for name, definition in _read(file).items()}
+    return {
+        name: definition
+        for file in files
+        for name, definition in _read(file, file.stat().st_mtime_ns).items()
+    }
 
 
-_cache: dict[tuple[Path, int], dict[str, Definition]] = {}
-
-
-def _read(path: Path) -> dict[str, Definition]:
-    key = (path, path.stat().st_mtime_ns)
-    if key not in _cache:  # Each case of a corpus asks for the same files.
-        _cache[key] = {name: _checked(path, name, table) for name, table in read_toml(path).items()}
-    return _cache[key]
+@functools.cache
+def _read(path: Path, modified: int) -> dict[str, Definition]:
+    return {name: _checked(path, name, table) for name, table in read_toml(path).items()}
 
 
 def _checked(path: Path, name: str, table: object) -> Definition:
+    if isinstance(table, dict):
+        language = table.get("frontend") if plugins.find_language(table.get("frontend")) else None
+        table = {"version" if key == language else key: value for key, value in table.items()}
     definition = convert(table, Definition, path, name)
+    if not all(re.fullmatch(r"\w[\w.-]*=[\w.]+", each) for each in definition.tools):
+        raise malformed(path, f"{name}.tools", "must each be name=version")
     if definition.python and not re.fullmatch(r"\d+\.\d+(\.\d+)?", definition.python):
         raise malformed(path, f"{name}.python", 'must be a version, such as "3.11"')
-    if definition.version and not re.fullmatch(r"\d+(\.\d+)*(-(alpha|beta|rc)\d*|-DEV\.?\d*)?", definition.version):
-        raise malformed(path, f"{name}.version", 'must be a version, such as "1.10.4"')
+    if definition.version and not re.fullmatch(
+        r"\d+(\.\d+)*(-(alpha|beta|rc)\d*|-DEV\.?\d*)?", definition.version
+    ):
+        raise malformed(path, f"{name}.{definition.frontend}", 'must be a version, such as "1.10.4"')
     try:
         definition.pins()
     except CrashkitError as error:

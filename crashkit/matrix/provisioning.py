@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import platform
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from crashkit import plugins
@@ -12,9 +12,10 @@ from crashkit.analysis import releases
 from crashkit.crash import Environment, Interpreter
 from crashkit.errors import CrashkitError
 from crashkit.language import Language
+from crashkit.matrix.cells import NEWEST
 from crashkit.matrix.named_environments import Definition
-from crashkit.run import environments, index, interpreters
-from crashkit.run.environments import Pins, Progress
+from crashkit.run import conda, environments, index, interpreters
+from crashkit.run.environments import Progress
 
 
 @dataclass(frozen=True)
@@ -23,10 +24,19 @@ class Provision:
     interpreter: Path
     environment: Environment = field(default_factory=Environment)
     tools: Path | None = None
-    """A folder of programs for the path."""
 
 
-def named(name: str, definition: Definition, extra: Sequence[str], progress: Progress) -> Provision:
+def provide(name: str, definition: Definition, extra: Sequence[str], progress: Progress) -> Provision:
+    """For `NEWEST`, `definition` is that of the latest named environment."""
+    found = (
+        _newest(definition, extra, progress) if name == NEWEST else _named(name, definition, extra, progress)
+    )
+    return (
+        replace(found, tools=conda.ensure(definition.tools, progress).programs) if definition.tools else found
+    )
+
+
+def _named(name: str, definition: Definition, extra: Sequence[str], progress: Progress) -> Provision:
     frontend = plugins.frontend(definition.frontend) if definition.frontend else None
     if language := plugins.find_language(definition.frontend):
         if definition.interpreter:
@@ -35,7 +45,7 @@ def named(name: str, definition: Definition, extra: Sequence[str], progress: Pro
             interpreter = language.release(definition.version, progress)
         else:
             raise CrashkitError(f"the environment {name} has neither a version nor an interpreter.")
-        return _of_language(name, language, interpreter, definition, extra, progress)
+        return _of_language(name, language, interpreter)
     if definition.interpreter is None:
         return Provision(name, environments.ensure(definition.pins(extra), progress).python)
     interpreter = interpreters.resolve(definition.interpreter)
@@ -44,13 +54,13 @@ def named(name: str, definition: Definition, extra: Sequence[str], progress: Pro
     return Provision(name, interpreter)
 
 
-def newest(latest: Definition, extra: Sequence[str], progress: Progress) -> Provision:
+def _newest(latest: Definition, extra: Sequence[str], progress: Progress) -> Provision:
     """The newest release of the frontend, with the companions that the `latest` named environment has."""
     frontend = plugins.frontend(latest.frontend or "")
     if language := plugins.find_language(frontend.name):
         version = language.releases()[-1]
         name = f"{frontend.name}-{version} (newest)"
-        return _of_language(name, language, language.release(version, progress), latest, extra, progress)
+        return _of_language(name, language, language.release(version, progress))
     if not frontend.distributions:
         raise CrashkitError(f"the frontend {frontend.name} has no releases.")
     package = frontend.distributions[0]
@@ -62,12 +72,7 @@ def newest(latest: Definition, extra: Sequence[str], progress: Progress) -> Prov
     return Provision(f"{frontend.name}-{version} (newest)", environments.ensure(pins, progress).python)
 
 
-def _of_language(
-    name: str, language: Language, interpreter: Path, definition: Definition, extra: Sequence[str], progress: Progress
-) -> Provision:
-    requirements = (*definition.requirements, *extra)
-    tools = None
-    if requirements:
-        folder = environments.ensure(Pins.of(requirements), progress).folder
-        tools = next(folder.glob(f"lib/*/site-packages/{definition.tools}"), None) if definition.tools else folder / "bin"
-    return Provision(name, interpreter, Environment(interpreter=Interpreter(language=language.name, version="")), tools)
+def _of_language(name: str, language: Language, interpreter: Path) -> Provision:
+    return Provision(
+        name, interpreter, Environment(interpreter=Interpreter(language=language.name, version=""))
+    )

@@ -9,14 +9,20 @@ import pytest
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("crashkit")
-    group.addoption("--crashkit", action="store_true", help="keep a bundle for each test that dies in a compiler")
-    group.addoption("--crashkit-dir", default="crashes", metavar="DIR", help="where those bundles go (./crashes)")
+    group.addoption(
+        "--crashkit", action="store_true", help="keep a bundle for each test that dies in a compiler"
+    )
+    group.addoption(
+        "--crashkit-dir", default="crashes", metavar="DIR", help="where those bundles go (./crashes)"
+    )
     group.addoption(
         "--crashkit-allow-unavailable",
         action="store_true",
         help="skip a case whose environment cannot be had, instead of failing it",
     )
-    group.addoption("--crashkit-worker", metavar="SOCKET", help="internal: run the tests that another pytest sends")
+    group.addoption(
+        "--crashkit-worker", metavar="SOCKET", help="internal: run the tests that another pytest sends"
+    )
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -45,7 +51,11 @@ def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Col
 
 def pytest_ignore_collect(collection_path: Path) -> bool | None:
     """A case's own files crash on purpose, and may well be named like tests."""
-    return True if collection_path.name != "case.toml" and _is_case(collection_path.with_name("case.toml")) else None
+    return (
+        True
+        if collection_path.name != "case.toml" and _is_case(collection_path.with_name("case.toml"))
+        else None
+    )
 
 
 def _is_case(path: Path) -> bool:

@@ -41,7 +41,13 @@ class _WorkerProcess:
         self._listener.bind(address)
         self._listener.listen()
         self._connection: Connection | None = None
-        words = (sys.executable, "-m", "pytest", f"--crashkit-worker={address}", *config.invocation_params.args)
+        words = (
+            sys.executable,
+            "-m",
+            "pytest",
+            f"--crashkit-worker={address}",
+            *config.invocation_params.args,
+        )
         request = Request(words=words, is_command=True, limits=Limits())
         self._thread = ThreadPoolExecutor(1)
         self._capture: Future[Capture] = self._thread.submit(
@@ -100,7 +106,9 @@ class Supervisor:
         self._worker = worker = self._worker or _WorkerProcess(self._config)
         is_served = nextitem is not None and not nextitem.get_closest_marker("crashkit_case")
         sent, goes_on = worker.run(item.nodeid, nextitem.nodeid if nextitem and is_served else None)
-        reports = [self._config.hook.pytest_report_from_serializable(config=self._config, data=each) for each in sent]
+        reports = [
+            self._config.hook.pytest_report_from_serializable(config=self._config, data=each) for each in sent
+        ]
         if not goes_on:
             self._worker = None
             try:
@@ -117,7 +125,9 @@ class Supervisor:
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         """By way of the report, which also comes from the workers of xdist."""
         if report.when == "teardown":
-            self._kept += [(report.nodeid, str(value)) for name, value in report.user_properties if name == _PROPERTY]
+            self._kept += [
+                (report.nodeid, str(value)) for name, value in report.user_properties if name == _PROPERTY
+            ]
 
     def pytest_sessionfinish(self) -> None:
         if self._worker is not None:

@@ -10,7 +10,14 @@ import pytest
 
 from crashkit.crash import Failure, Kind, Limits
 
-_SENDERS_BUSINESS = {"numprocesses": 0, "dist": "no", "tx": [], "xmlpath": None, "maxfail": 0, "usepdb": False}
+_SENDERS_BUSINESS = {
+    "numprocesses": 0,
+    "dist": "no",
+    "tx": [],
+    "xmlpath": None,
+    "maxfail": 0,
+    "usepdb": False,
+}
 _NOT_THE_COMPILERS = (Kind.PROGRAM_ERROR, Kind.USER_ERROR, Kind.ENVIRONMENT)
 
 
@@ -43,9 +50,13 @@ class Worker:
                     break
                 self._has_failed = False
                 # xdist appends the group of a test to its name.
-                item, after = (items.get(name) or items.get(name.rpartition("@")[0]) for name in (test, following or ""))
+                item, after = (
+                    items.get(name) or items.get(name.rpartition("@")[0]) for name in (test, following or "")
+                )
                 if item is None:
-                    raise LookupError(f"{test} was not collected a second time: its name must not change between runs")
+                    raise LookupError(
+                        f"{test} was not collected a second time: its name must not change between runs"
+                    )
                 item.ihook.pytest_runtest_protocol(item=item, nextitem=after)
                 goes_on = not (self._has_failed and _compiler_has_failed())
                 self._sender.send(goes_on)

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import functools
 import os
 import threading
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from pathlib import Path
 
 from crashkit.analysis.oracle import Oracle, ProgramCandidate, limits_for
 from crashkit.bundle import Bundle
@@ -51,7 +49,9 @@ class Runner:
             )
             memory = parse_size(about.memory) if about.memory else None
             limits = limits_for(crash, seconds=about.timeout or DEFAULT_SECONDS, memory=memory)
-            oracle = Oracle(bundle=Bundle(cell.case.folder, crash), interpreter=provision.interpreter, limits=limits)
+            oracle = Oracle(
+                bundle=Bundle(cell.case.folder, crash), interpreter=provision.interpreter, limits=limits
+            )
             started = time.monotonic()
             judgement = oracle.judge(ProgramCandidate(cell.case.folder, _variables(cell, provision)))
         except CrashkitError as error:
@@ -69,27 +69,30 @@ class Runner:
     ) -> list[CellResult]:
         """The results in the order of the cells. `done` hears of each as it ends."""
         pool = ThreadPoolExecutor(jobs or default_jobs())
+        futures = [pool.submit(self.run, cell) for cell in cells]
         try:
-            futures = [pool.submit(self.run, cell) for cell in cells]
             for future in as_completed(futures):
                 if done is not None:
                     done(future.result())
         except BaseException:
-            stop_all()
+            pool.shutdown(wait=False, cancel_futures=True)
+            while any(future.running() for future in futures):
+                stop_all()
+                time.sleep(0.05)
             raise
-        finally:
-            pool.shutdown(cancel_futures=True)
+        pool.shutdown()
         return [future.result() for future in futures]
 
     def _provide(self, cell: Cell) -> Provision:
         case, name = cell.case, cell.environment
         definition = case.environments[case.by_release()[-1] if name == NEWEST else name]
-        provide = provisioning.newest if name == NEWEST else functools.partial(provisioning.named, name)
         key = (name, definition, case.description.requirements)
         with self._locks.setdefault(key, threading.Lock()):
             if key not in self._provisions:
                 try:
-                    self._provisions[key] = provide(definition, case.description.requirements, self._progress)
+                    self._provisions[key] = provisioning.provide(
+                        name, definition, case.description.requirements, self._progress
+                    )
                 except CrashkitError as error:
                     self._provisions[key] = error
         found = self._provisions[key]

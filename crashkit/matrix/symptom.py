@@ -43,7 +43,9 @@ class Symptom(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, for
             pass_=failure.pass_,
             operation=failure.operation,
             unit=failure.unit if failure.kind == Kind.OUT_OF_MEMORY else None,
-            frames=tuple(frame[:200] for frame in failure.frames[:_FRAMES]) if failure.kind == Kind.SIGNAL else (),
+            frames=tuple(frame[:200] for frame in failure.frames[:_FRAMES])
+            if failure.kind == Kind.SIGNAL
+            else (),
         )
 
     @property

@@ -33,7 +33,9 @@ def update(results: Iterable[CellResult]) -> list[Path]:
 def table_of(symptom: Symptom) -> Table:
     table = tomlkit.table()
     for key, value in msgspec.to_builtins(symptom).items():
-        table[key] = tomlkit.item(list(value)).multiline(True) if isinstance(value, list | tuple) else _text(value)
+        table[key] = (
+            tomlkit.item(list(value)).multiline(True) if isinstance(value, list | tuple) else _text(value)
+        )
     return table
 
 
@@ -55,7 +57,9 @@ def _rewrite(path: Path, results: list[CellResult]) -> None:
         if own is None:
             own = Symptom.of(result.failure)
             document["failure"] = table_of(own)
-        expect[result.environment] = FAILS if own.matches(result.failure) else table_of(Symptom.of(result.failure))
+        expect[result.environment] = (
+            FAILS if own.matches(result.failure) else table_of(Symptom.of(result.failure))
+        )
     try:
         write_atomically(path, tomlkit.dumps(document))
     except OSError as error:

@@ -22,7 +22,7 @@ import platformdirs
 
 from crashkit.errors import CrashkitError
 from crashkit.run import tools
-from crashkit.run.plan import RunPlan
+from crashkit.run.uv import uv_complaint, uv_plan
 
 Progress = Callable[[str], None]
 """Told what a long step is doing now."""
@@ -202,18 +202,9 @@ def _base_interpreter(wanted: str | None) -> str:
 
 
 def _uv(arguments: list[str], folder: Path, progress: Progress) -> None:
-    from uv import find_uv_bin
-
     def report(line: str) -> None:
         if line.startswith(("Resolved", "Downloading", "Prepared", "Installed", "Building")):
             progress(line)
 
-    plan = RunPlan(
-        command=(find_uv_bin(), "--color=never", *arguments),
-        cwd=folder.parent,  # Away from the settings of whatever project the user is in.
-        variables={"UV_NO_WRAP": "1", "PYTHONPATH": None},
-    )
-    if (last := tools.complaint_of(plan, report)) is not None:
-        start = next((index for index, line in enumerate(last) if line.startswith(("error", "\u00d7"))), 0)
-        reason = " ".join(line.lstrip("\u00d7\u2570\u251c\u2500\u25b6 ") for line in last[start:])
-        raise CrashkitError(f"cannot build the environment: {reason.removeprefix('error: ')[:600]}")
+    if (last := tools.complaint_of(uv_plan(arguments, folder.parent), report)) is not None:
+        raise CrashkitError(f"cannot build the environment: {uv_complaint(last)}")

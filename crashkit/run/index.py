@@ -10,8 +10,9 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from crashkit.errors import CrashkitError
-from crashkit.run.environments import root, uv_command, uv_complaint
+from crashkit.run.environments import root
 from crashkit.run.supervisor import environment_of
+from crashkit.run.uv import uv_complaint, uv_plan
 
 _ANY_PYTHON = "3.99"
 _SECONDS = 600
@@ -56,12 +57,15 @@ def resolve(requirements: Iterable[str], python: str, as_of: datetime | None) ->
 
 def _compile(requirements: Iterable[str], arguments: list[str]) -> str:
     root().mkdir(parents=True, exist_ok=True)
+    plan = uv_plan(
+        ["pip", "compile", "-", "--quiet", "--no-header", "--python", sys.executable, *arguments], root()
+    )
     try:
         done = subprocess.run(
-            uv_command("pip", "compile", "-", "--quiet", "--no-header", "--python", sys.executable, *arguments),
+            plan.command,
             input="\n".join(requirements),
-            cwd=root(),
-            env=environment_of({"UV_NO_WRAP": "1", "PYTHONPATH": None}),
+            cwd=plan.cwd,
+            env=environment_of(plan.variables),
             capture_output=True,
             text=True,
             timeout=_SECONDS,
@@ -72,5 +76,9 @@ def _compile(requirements: Iterable[str], arguments: list[str]) -> str:
     if done.returncode:
         complaint = uv_complaint(done.stderr.splitlines())
         is_answer = "No solution found" in complaint and "network" not in complaint
-        raise UnsatisfiableError(complaint) if is_answer else CrashkitError(f"cannot ask the package index: {complaint}")
+        raise (
+            UnsatisfiableError(complaint)
+            if is_answer
+            else CrashkitError(f"cannot ask the package index: {complaint}")
+        )
     return done.stdout

@@ -20,7 +20,7 @@ from crashkit.errors import CrashkitError
 from crashkit.run.plan import TIMEOUT_STATUS, Outcome, RunPlan
 from crashkit.run.signals import SignalForwarder
 from crashkit.run.streams import open_relays
-from crashkit.run.tree import MARKER, ProcessTree, marker_for, oom_kills
+from crashkit.run.tree import MARKER, ProcessTree, container_memory, marker_for, oom_kills
 
 DETACHED_LOG = "output.log"
 
@@ -29,6 +29,8 @@ _WATCH_SECONDS = 1.0
 _MEMORY_GRACE_SECONDS = 3.0
 _MEMORY_GRACE_FACTOR = 1.5
 _PR_SET_PDEATHSIG = 1
+
+_detached: set[_Run] = set()
 
 
 class Watcher(Protocol):
@@ -74,9 +76,19 @@ def run_detached(plan: RunPlan, log_folder: Path, watcher: Watcher | None = None
     log = log_folder / DETACHED_LOG
     with log.open("wb") as output:
         run = _Run(plan, stdin=subprocess.DEVNULL, stdout=output, stderr=output, start_new_session=True)
-    run.wait(watcher)
+    _detached.add(run)
+    try:
+        run.wait(watcher)
+    finally:
+        _detached.discard(run)
     run.tree.kill()
     return run.outcome((log,))
+
+
+def stop_all() -> None:
+    """End the detached runs of every thread. Ctrl-C reaches only the main one."""
+    for run in list(_detached):
+        run.process.kill()
 
 
 def environment_of(changes: Mapping[str, str | None]) -> dict[str, str]:
@@ -84,13 +96,18 @@ def environment_of(changes: Mapping[str, str | None]) -> dict[str, str]:
 
 
 def effective_limits(limits: Limits) -> Limits:
-    """`limits`, completed with those that a run inherits from this process, as `ulimit` sets them."""
+    """`limits`, completed with those that a run inherits from this process, from `ulimit` or a container."""
 
     def inherited(kind: int) -> int | None:
         soft = resource.getrlimit(kind)[0]
         return None if soft == resource.RLIM_INFINITY else soft
 
-    memory = (limits.memory, inherited(resource.RLIMIT_DATA), inherited(resource.RLIMIT_AS))
+    memory = (
+        limits.memory,
+        inherited(resource.RLIMIT_DATA),
+        inherited(resource.RLIMIT_AS),
+        container_memory(),
+    )
     return Limits(
         seconds=limits.seconds,
         memory=min(filter(None, memory), default=None),

@@ -94,6 +94,20 @@ def oom_kills() -> int:
     return 0
 
 
+def container_memory() -> int | None:
+    """The memory limit of this process's control group, as a container or a batch system sets it."""
+    limits = []
+    with contextlib.suppress(OSError):
+        for line in Path("/proc/self/cgroup").read_text().splitlines():
+            _, controllers, group = line.split(":", 2)
+            name = {"": "memory.max", "memory": "memory.limit_in_bytes"}.get(controllers)
+            groups = (Path(group), *Path(group).parents) if name else ()
+            files = (Path(f"/sys/fs/cgroup/{controllers}{each}/{name}") for each in groups)
+            limits += [file.read_text().strip() for file in files if file.exists()]
+    physical = psutil.virtual_memory().total
+    return min((int(each) for each in limits if each.isdigit() and int(each) < physical), default=None)
+
+
 def _is_alive(process: psutil.Process) -> bool:
     try:
         return process.is_running() and process.status() != psutil.STATUS_ZOMBIE

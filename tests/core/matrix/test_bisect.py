@@ -8,13 +8,13 @@ import zipfile
 from pathlib import Path
 
 import pytest
-import support
 from hypothesis import given
 from hypothesis import strategies as st
-from support import ROOT, assert_one_clear_line, capture, cli, cli_json, wait_for, write
 
+import support
 from crashkit import Verdict
 from crashkit.analysis.search import find_edge
+from support import ROOT, assert_one_clear_line, capture, cli, cli_json, wait_for, write
 
 TOYC = (ROOT / "docs" / "example-plugin" / "toyc.py").read_text()
 
@@ -28,7 +28,10 @@ def wheel(name, version, files, requires=()):
         f"{stem}.dist-info/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
     }
     with zipfile.ZipFile(f"wheels/{stem}-py3-none-any.whl", "w") as archive:
-        for path, text in {**files, f"{stem}.dist-info/RECORD": "".join(f"{each},,\n" for each in files)}.items():
+        for path, text in {
+            **files,
+            f"{stem}.dist-info/RECORD": "".join(f"{each},,\n" for each in files),
+        }.items():
             archive.writestr(path, text)
 
 
@@ -77,7 +80,11 @@ def test_releases_that_cannot_tell_are_stepped_around_and_never_called_fixed(pub
         "It may have come earlier: 1.2 could not show either way.",
     ]
     answer = cli_json("bisect", "b")
-    assert (answer["fixed_in"], answer["versions"]["1.6"], answer["versions"]["1.8"]) == (None, "invalid", "different")
+    assert (answer["fixed_in"], answer["versions"]["1.6"], answer["versions"]["1.8"]) == (
+        None,
+        "invalid",
+        "different",
+    )
 
 
 def test_a_dependency_that_does_not_go_with_a_release_gives_way_and_that_is_said(publish):
@@ -98,7 +105,11 @@ def test_named_versions_are_the_only_ones_reported(publish):
 def test_an_interrupted_bisection_resumes(publish):
     publish("p" * 5 + "s" * 20 + "p" * 7, recorded=15)
     with subprocess.Popen([*support.CRASHKIT, "bisect", "b"], stderr=subprocess.DEVNULL) as process:
-        wait_for(lambda: Path("b/bisect.json").exists() and Path("b/bisect.json").read_text().count('"verdict"') >= 3)
+        wait_for(
+            lambda: (
+                Path("b/bisect.json").exists() and Path("b/bisect.json").read_text().count('"verdict"') >= 3
+            )
+        )
         process.send_signal(signal.SIGINT)
     done = [trial["version"] for trial in json.loads(Path("b/bisect.json").read_text())["trials"]]
     resumed = cli("bisect", "b")
@@ -134,7 +145,11 @@ def test_the_search_is_exact_and_logarithmic(failing, unsettled, passing, beyond
     line = [Verdict.SAME] * (failing + 1) + [Verdict.INVALID] * unsettled + [Verdict.PASSES] * passing
     line += [Verdict.DIFFERENT] * beyond
     asked = set()
-    edge = find_edge(list(map(str, range(len(line)))), lambda at: asked.add(at) or line[int(at)], far_end_first=far_end_first)
+    edge = find_edge(
+        list(map(str, range(len(line)))),
+        lambda at: asked.add(at) or line[int(at)],
+        far_end_first=far_end_first,
+    )
     assert edge.last_same == str(failing)
     assert len(asked) <= 4 * math.log2(len(line) + 1)
     if passing and not (unsettled and beyond):  # Between two runs that cannot tell, passes may go unseen.

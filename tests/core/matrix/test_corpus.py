@@ -5,7 +5,6 @@ import subprocess
 import sys
 
 import pytest
-from support import REPRODUCERS, ROOT, cli, cli_json
 
 from crashkit import Failure, Kind, Phase
 from crashkit.matrix.case import load_corpus
@@ -13,6 +12,7 @@ from crashkit.matrix.cells import select
 from crashkit.matrix.known import look_up
 from crashkit.matrix.named_environments import definitions_for
 from crashkit.run.scripts import Script
+from support import REPRODUCERS, ROOT, cli, cli_json
 
 CASES = load_corpus(REPRODUCERS)
 ENVIRONMENTS = definitions_for(REPRODUCERS)
@@ -29,7 +29,9 @@ def test_a_case_shows_its_bug_and_its_header_is_an_environment_where_it_does(cas
     with_bug = [name for name in case.expectations if case.shows_its_bug_in(name)]
     assert with_bug
     if case.arguments == ("program.py",):
-        assert Script.read(case.folder / "program.py").pins() in [ENVIRONMENTS[name].pins() for name in with_bug]
+        assert Script.read(case.folder / "program.py").pins() in [
+            ENVIRONMENTS[name].pins() for name in with_bug
+        ]
     assert look_up(case.description.failure.as_failure()) is not None
 
 
@@ -40,7 +42,9 @@ def test_environments_are_pinned_exactly_and_named_for_their_release():
 
 
 def test_nox_has_a_session_for_each_environment():
-    listed = subprocess.run([sys.executable, "-m", "nox", "--list", "--json"], cwd=ROOT, capture_output=True, check=True)
+    listed = subprocess.run(
+        [sys.executable, "-m", "nox", "--list", "--json"], cwd=ROOT, capture_output=True, check=True
+    )
     sessions = {each["session"] for each in json.loads(listed.stdout)}
     assert {f"{each.frontend}({name})" for name, each in ENVIRONMENTS.items()} <= sessions
 
@@ -57,10 +61,14 @@ def test_a_pasted_forum_post_is_a_known_bug_whose_upgrade_has_a_catch():
     assert (known["case"], known["fixed_in"]) == ("catalyst/adjoint-two-expvals", "0.15.0")
     assert known["upstream"].endswith("/catalyst/issues/2420")
     assert known["affected"] == ["0.12.0", "0.13.0", "0.14.1"]
-    assert [(each["case"], each["version"]) for each in known["trades"]] == [("catalyst/hybrid-model-adjoint", "0.15.0")]
+    assert [(each["case"], each["version"]) for each in known["trades"]] == [
+        ("catalyst/hybrid-model-adjoint", "0.15.0")
+    ]
 
 
 @pytest.mark.parametrize("kind", [Kind.TIMEOUT, Kind.OUT_OF_MEMORY, Kind.SIGNAL])
 def test_a_bare_hang_kill_or_signal_is_not_taken_for_a_known_bug(kind):
-    failure = Failure(frontend="jax", kind=kind, phase=Phase.COMPILE, message="Killed", unit="jit_f", signal="SIGSEGV")
+    failure = Failure(
+        frontend="jax", kind=kind, phase=Phase.COMPILE, message="Killed", unit="jit_f", signal="SIGSEGV"
+    )
     assert look_up(failure) is None

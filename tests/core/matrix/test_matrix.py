@@ -10,12 +10,12 @@ from xml.etree import ElementTree
 
 import psutil
 import pytest
-import support
-from support import assert_one_clear_line, capture, cli, cli_json, wait_for, write
 
 import crashkit
+import support
 from crashkit.logs import signature
 from crashkit.matrix.case import load_case
+from support import assert_one_clear_line, capture, cli, cli_json, wait_for, write
 
 pytestmark = pytest.mark.usefixtures("corpus")
 
@@ -95,7 +95,10 @@ def test_shards_cover_every_cell_once():
 
 def test_a_case_cannot_change_its_own_folder_and_gets_its_data():
     write("reproducers/toy/healthy/data.txt", "add 1")
-    write("reproducers/toy/healthy/program.py", "import os, toyc\ntoyc.compile(open('data.txt').read())\nos.remove('data.txt')")
+    write(
+        "reproducers/toy/healthy/program.py",
+        "import os, toyc\ntoyc.compile(open('data.txt').read())\nos.remove('data.txt')",
+    )
     assert states("reproducers/toy/healthy") == ({"toy/healthy": "as-expected"}, 0)
     assert Path("reproducers/toy/healthy/data.txt").exists()
 
@@ -127,7 +130,10 @@ def test_every_output_keeps_hostile_text_as_text():
 
 
 def test_an_interrupt_ends_the_running_cases():
-    write("reproducers/toy/healthy/program.py", f"import os, time\nopen({str(Path('pid').absolute())!r}, 'w').write(str(os.getpid()))\ntime.sleep(600)")
+    write(
+        "reproducers/toy/healthy/program.py",
+        f"import os, time\nopen({str(Path('pid').absolute())!r}, 'w').write(str(os.getpid()))\ntime.sleep(600)",
+    )
     with subprocess.Popen([*support.CRASHKIT, "matrix"], stderr=subprocess.DEVNULL) as process:
         case = psutil.Process(int(wait_for(lambda: Path("pid").exists() and Path("pid").read_text())))
         process.send_signal(signal.SIGINT)
@@ -194,10 +200,14 @@ def test_add_makes_a_case_that_the_matrix_accepts(layout):
     assert added["case"] == "toy/wide-kernel"
     assert states("mine") == ({"toy/wide-kernel": "as-expected"}, 0)
     assert str(Path.cwd()) not in Path(added["path"], "case.toml").read_text()
-    assert cli_json("show", "b", env={"CRASHKIT_CORPUS": "mine"})["known"]["upstream"] == "https://localhost/2"
+    assert (
+        cli_json("show", "b", env={"CRASHKIT_CORPUS": "mine"})["known"]["upstream"] == "https://localhost/2"
+    )
 
 
-@pytest.mark.parametrize(("name", "words"), [("aborts", "exists already"), ("../up", "will not do as a name")])
+@pytest.mark.parametrize(
+    ("name", "words"), [("aborts", "exists already"), ("../up", "will not do as a name")]
+)
 def test_add_overwrites_nothing(name, words):
     before = ABORTS.read_text()
     assert_one_clear_line(cli("add", "first", name), words)
@@ -205,7 +215,9 @@ def test_add_overwrites_nothing(name, words):
 
 
 def test_add_asks_before_taking_a_strangers_program():
-    assert_one_clear_line(cli("add", "first", "new", env={"XDG_STATE_HOME": str(Path("else").absolute())}), "--trust")
+    assert_one_clear_line(
+        cli("add", "first", "new", env={"XDG_STATE_HOME": str(Path("else").absolute())}), "--trust"
+    )
     assert not Path("reproducers/toy/new").exists()
 
 

@@ -5,12 +5,15 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
+
 from support import cli_json, failing_module, write
 
 
 @pytest.fixture
 def run_pytest(toy):
-    return lambda *words: subprocess.run([toy, "-m", "pytest", *words], capture_output=True, text=True, check=False)
+    return lambda *words: subprocess.run(
+        [toy, "-m", "pytest", *words], capture_output=True, text=True, check=False
+    )
 
 
 @pytest.mark.usefixtures("corpus")
@@ -83,6 +86,9 @@ def test_each_test_that_dies_in_the_compiler_gets_a_bundle_and_the_run_goes_on(r
 
 
 def test_a_healthy_suite_runs_in_one_worker_and_leaves_no_bundle(run_pytest):
-    write("test_it.py", "import os\nseen = []\ndef test_one(): seen.append(1)\ndef test_two(): assert seen == [1]")
+    write(
+        "test_it.py",
+        "import os\nseen = []\ndef test_one(): seen.append(1)\ndef test_two(): assert seen == [1]",
+    )
     assert run_pytest("--crashkit").returncode == 0
     assert not Path("crashes").exists()
