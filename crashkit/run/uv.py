@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Sequence
 from pathlib import Path
 
 from crashkit.run.plan import RunPlan
 
+_FINDING = threading.Lock()
 _TREE = "\u00d7\u2570\u251c\u2500\u25b6 "
 
 
@@ -14,8 +16,10 @@ def uv_plan(arguments: Sequence[str], cwd: Path) -> RunPlan:
     """`cwd` should be away from the settings of whatever project the user is in."""
     from uv import find_uv_bin
 
+    with _FINDING:  # It reads sysconfig, whose first use is not safe in threads.
+        uv = find_uv_bin()
     variables = {"UV_NO_WRAP": "1", "PYTHONPATH": None}
-    return RunPlan(command=(find_uv_bin(), "--color=never", *arguments), cwd=cwd, variables=variables)
+    return RunPlan(command=(uv, "--color=never", *arguments), cwd=cwd, variables=variables)
 
 
 def uv_complaint(lines: Sequence[str]) -> str:
