@@ -10,37 +10,51 @@ from crashkit.logs import frames
 from crashkit.logs.formats.wording import kind_by_wording
 from crashkit.logs.rules import Clue, Role, rule
 
+_PLACE = re.compile(r"(?<!\S)(?P<file>[^\s:]{1,500}):(?P<line>\d+): ?(?P<function>.*)")
 
-def _assertion(match: re.Match[str]) -> Clue:
+
+def _assertion(condition: str, place: re.Match[str] | None) -> Clue:
     return Clue(
         role=Role.FATAL,
         kind=Kind.ASSERTION,
-        message=f"Assertion `{match['condition']}' failed.",
-        compiler_location=Location(match["file"], int(match["line"]), frames.function_of(match["function"])),
+        message=f"Assertion `{condition}' failed.",
+        compiler_location=place
+        and Location(place["file"], int(place["line"]), frames.function_of(place["function"] or "")),
         signal="SIGABRT",
     )
 
 
-@rule(
-    r"(?<!\S)(?P<file>[^\s:]+):(?P<line>\d+): (?P<function>.*?): Assertion [`'](?P<condition>.*)' failed",
-    ": Assertion ",
-)
-def glibc_assertion(match: re.Match[str], following: Sequence[str]) -> Clue:
-    return _assertion(match)
+@rule(r"Assertion ?[`'](.{1,2000}?)[`'] ?failed|: Assertion (?!failed)(.{1,2000}?) failed\.", "Assertion")
+def glibc_assertion(match: re.Match[str], following: Sequence[str]) -> Clue | None:
+    """Markdown may have eaten the quotes. Without them, only the place shows that it is glibc's."""
+    place = _PLACE.search(match.string[: match.start()].rstrip(": "))
+    return _assertion(match[1] or match[2], place) if place or match[1] else None
 
 
 @rule(
-    r"Assertion failed: \((?P<condition>.*)\), function (?P<function>.+?), file (?P<file>.+?), line (?P<line>\d+)",
+    r"Assertion failed: \((?P<condition>.{1,2000}?)\), ?function (?P<function>[^,]{1,500}), ?"
+    r"file (?P<file>[^,]{1,500}), ?line ?(?P<line>\d+)",
     "Assertion failed: (",
 )
 def macos_assertion(match: re.Match[str], following: Sequence[str]) -> Clue:
-    return _assertion(match)
+    return _assertion(match["condition"], match)
 
 
 @rule(
-    r"terminate called after throwing an instance of '(?P<type>.+)'"
+    r"Assertion failed: (?P<condition>[^(].{0,1000}?)(?:, file | \()(?P<file>\S{1,500}?)"
+    r"(?:, line |: (?P<function>\S{1,500}): )(?P<line>\d+)",
+    "Assertion failed: ",
+)
+def other_assertion(match: re.Match[str], following: Sequence[str]) -> Clue:
+    """As Windows and musl word it."""
+    return _assertion(match["condition"], match)
+
+
+@rule(
+    r"terminate called after throwing an instance of '(?P<type>[^']+)'"
     r"|terminating (?:due to|with) uncaught exception of type (?P<apple>[\w:]+)(?:: (?P<what>.*))?",
-    "terminat",
+    *("terminate called after", "uncaught exception of"),
+    starts=("terminate called after", r"what\(\): "),
 )
 def uncaught_cxx_exception(match: re.Match[str], following: Sequence[str]) -> Clue:
     name = frames.demangle(match["type"] or match["apple"])
@@ -53,12 +67,16 @@ def uncaught_cxx_exception(match: re.Match[str], following: Sequence[str]) -> Cl
 
 
 @rule(
-    r"(?:^|: )((?:malloc|free|realloc|munmap_chunk|malloc_consolidate)\(\): .+|double free or corruption.*"
-    r"|corrupted (?:size vs\. prev_size|double-linked list).*|\*\*\* stack smashing detected.*)",
-    *("(): ", "corrupt", "stack smashing"),
+    r"(?:^|: |\) )((?:malloc|free|realloc|munmap_chunk|malloc_consolidate)\(\): .+|double free or corruption.*"
+    r"|corrupted (?:size vs\. prev_size|double-linked list).*|\*\*\* stack smashing detected.*"
+    r"|malloc: (?:\*\*\* error for object|Heap corruption|Incorrect checksum).*)",
+    *("alloc(): ", "free(): ", "chunk(): ", "consolidate(): ", "or corruption", "corrupted size"),
+    *("corrupted double", "stack smashing", " malloc: "),
 )
 def damaged_heap(match: re.Match[str], following: Sequence[str]) -> Clue:
-    return Clue(role=Role.FATAL, kind=Kind.SIGNAL, message=match[1], signal="SIGABRT")
+    return Clue(
+        role=Role.FATAL, kind=Kind.SIGNAL, message=re.sub(r": 0x\w+ \*\*\*$", "", match[1]), signal="SIGABRT"
+    )
 
 
-RULES = (glibc_assertion, macos_assertion, uncaught_cxx_exception, damaged_heap)
+RULES = (glibc_assertion, macos_assertion, other_assertion, uncaught_cxx_exception, damaged_heap)
