@@ -13,13 +13,20 @@ IN_JAX = f'{HEAD}  File "/v/site-packages/jax/_src/lax/lax.py", line 90, in rule
 
 FORMATS = {
     "tsl status check": (
-        "2025-01-02 03:04:05.000006: F external/xla/xla/service/cse.cc:58] Non-OK-status: root->Accept(this)\n"
+        "2025-01-02 03:04:05.000006: F external/xla/xla/service/cse.cc:58] "
+        "Non-OK-status: root->Accept(this)\n"
         "Status: INTERNAL: RET_CHECK failure (external/xla/xla/hlo/ir/graph.cc:16) a == b\n",
-        {"kind": "assertion", "message": "RET_CHECK failure: a == b", "compiler": "graph.cc:16", "frontend": "jax"},
+        {
+            "kind": "assertion",
+            "message": "RET_CHECK failure: a == b",
+            "compiler": "graph.cc:16",
+            "frontend": "jax",
+        },
     ),
     "check and every witness of the abort": (
         "F0102 03:04:05.000006  77 pool.cc:12] Check failed: size > 0 (0 vs. 0)\n"
-        'Fatal Python error: Aborted\n\nCurrent thread 0x01 (most recent call first):\n  File "/work/a.py", line 3 in f\n'
+        "Fatal Python error: Aborted\n\nCurrent thread 0x01 (most recent call first):\n"
+        '  File "/work/a.py", line 3 in f\n'
         "run.sh: line 4:  9001 Aborted                 (core dumped) python a.py\n"
         "Error: Process completed with exit code 134.\n",
         {"kind": "assertion", "signal": "SIGABRT", "user": "a.py:3", "frontend": None},
@@ -44,7 +51,8 @@ FORMATS = {
         {"kind": "out-of-memory"},
     ),
     "cudnn mismatch": (
-        "E0102 03:04:05.000006 7 cuda_dnn.cc:4] Loaded runtime CuDNN library: 9.1.0 but source was compiled with: 9.8.0.\n"
+        "E0102 03:04:05.000006 7 cuda_dnn.cc:4] "
+        "Loaded runtime CuDNN library: 9.1.0 but source was compiled with: 9.8.0.\n"
         f"{XLA}FAILED_PRECONDITION: DNN library initialization failed. Look at the errors above for more details.\n",
         {"kind": "environment", "user": "fit.py:7", "frontend": "jax", "has": "9.1.0"},
     ),
@@ -52,10 +60,17 @@ FORMATS = {
         f"{HEAD}RuntimeError: CUDA error: CUDA driver version is insufficient for CUDA runtime version\n",
         {"kind": "environment", "frontend": None},
     ),
-    "donated buffer": (f"{XLA}INVALID_ARGUMENT: Buffer has been deleted or donated.\n", {"kind": "user-error"}),
+    "donated buffer": (
+        f"{XLA}INVALID_ARGUMENT: Buffer has been deleted or donated.\n",
+        {"kind": "user-error"},
+    ),
     "pallas primitive": (
         f"{HEAD}NotImplementedError: Unimplemented primitive in Pallas TPU lowering: sort. Please file an issue.\n",
-        {"kind": "unsupported", "frontend": "jax", "message": "Unimplemented primitive in Pallas TPU lowering: sort"},
+        {
+            "kind": "unsupported",
+            "frontend": "jax",
+            "message": "Unimplemented primitive in Pallas TPU lowering: sort",
+        },
     ),
     "pallas wrapper": (
         f"{HEAD}jax._src.pallas.mosaic.lowering.LoweringException: Exception while lowering eqn:\n"
@@ -63,7 +78,8 @@ FORMATS = {
         {"kind": "unsupported", "has": "Only rank 2"},
     ),
     "triton pass": (
-        f"""loc("/work/kernel.py":12:8): error: 'tt.dot' op operands differ\n{HEAD}RuntimeError: PassManager::run failed\n""",
+        """loc("/work/kernel.py":12:8): error: 'tt.dot' op operands differ\n"""
+        f"{HEAD}RuntimeError: PassManager::run failed\n",
         {"kind": "verifier", "user": "kernel.py:12", "message": "'tt.dot' op operands differ"},
     ),
     "triton front end": (
@@ -71,7 +87,8 @@ FORMATS = {
         {"kind": "user-error", "has": "NameError"},
     ),
     "ptxas": (
-        "ptxas /tmp/k.ptx, line 9; error   : Unknown symbol 'scale'\nptxas fatal   : Ptx assembly aborted due to errors\n",
+        "ptxas /tmp/k.ptx, line 9; error   : Unknown symbol 'scale'\n"
+        "ptxas fatal   : Ptx assembly aborted due to errors\n",
         {"kind": "internal-error", "message": "ptxas: Unknown symbol 'scale'"},
     ),
     "llvm verifier": (
@@ -88,11 +105,18 @@ FORMATS = {
         "Unknown vector width\nUNREACHABLE executed at /src/Lower.cpp:88!\n",
         {"kind": "assertion", "has": "Unknown vector width", "compiler": "Lower.cpp:88"},
     ),
+    "glibc assertion": (
+        "opt: /src/Pool.cpp:31: void Pool::take(int): Assertion `n > 0' failed.\n",
+        {"message": "Assertion `n > 0' failed.", "compiler": "Pool.cpp:31", "signal": "SIGABRT"},
+    ),
     "musl assertion": (
         "Assertion failed: n > 0 (src/pool.c: take: 31)\n",
         {"kind": "assertion", "compiler": "pool.c:31"},
     ),
-    "glibc heap": ("free(): invalid pointer\nAborted (core dumped)\n", {"kind": "signal", "has": "free(): invalid"}),
+    "glibc heap": (
+        "free(): invalid pointer\nAborted (core dumped)\n",
+        {"kind": "signal", "has": "free(): invalid"},
+    ),
     "macos heap": (
         "python(71,0x1f) malloc: *** error for object 0x60: pointer being freed was not allocated\n",
         {"kind": "signal", "signal": "SIGABRT"},
@@ -121,7 +145,11 @@ FORMATS = {
         f"╭{' Traceback (most recent call last) ':─^58}╮\n│ {'/work/fit.py:7 in main':57}│\n"
         f"│ {'❱  7 step(x)':57}│\n╰{'─' * 58}╯\n"
         "XlaRuntimeError: UNIMPLEMENTED: the reduction of a complex \nwindow has no kernel\n",
-        {"kind": "unsupported", "user": "fit.py:7", "message": "the reduction of a complex window has no kernel"},
+        {
+            "kind": "unsupported",
+            "user": "fit.py:7",
+            "message": "the reduction of a complex window has no kernel",
+        },
     ),
     "pytest short": (
         "____ test_sum ____\ntest_sum.py:4: in test_sum\n    assert total() == 3\nE   assert 2 == 3\n"
@@ -135,13 +163,19 @@ FORMATS = {
         {"kind": "unsupported", "user": "task.py:9"},
     ),
     "misuse that JAX raised": (f"{IN_JAX}TypeError: mul got incompatible shapes\n", {"kind": "user-error"}),
-    "the program's own exception": (f"{HEAD}TypeError: mul got incompatible shapes\n", {"kind": "program-error"}),
+    "the program's own exception": (
+        f"{HEAD}TypeError: mul got incompatible shapes\n",
+        {"kind": "program-error"},
+    ),
     "lightning": (
         "RuntimeError: [/src/State.hpp][Line:70][Method:apply]: Error in PennyLane Lightning: Invalid wire\n",
         {"frontend": "catalyst", "compiler": "State.hpp:70", "message": "Invalid wire"},
     ),
     "shell": ("step 3\nSegmentation fault: 11\n", {"kind": "signal", "signal": "SIGSEGV"}),
-    "killed, for all the log says not for memory": ("step 3\nKilled\n", {"kind": "signal", "signal": "SIGKILL"}),
+    "killed, for all the log says not for memory": (
+        "step 3\nKilled\n",
+        {"kind": "signal", "signal": "SIGKILL"},
+    ),
     "slurm": (
         "slurmstepd: error: Detected 1 oom_kill event in StepId=5.0.\nsrun: error: n1: task 0: Killed\n",
         {"kind": "out-of-memory"},
@@ -168,7 +202,10 @@ def test_a_format(name):
 @pytest.mark.parametrize(
     ("log", "message"),
     [
-        ("building\nerror: first\nfatal: the widget compiler gave up\nbye\n", "fatal: the widget compiler gave up"),
+        (
+            "building\nerror: first\nfatal: the widget compiler gave up\nbye\n",
+            "fatal: the widget compiler gave up",
+        ),
         ("thread 'main' panicked at src/lib.rs:3:5\n", "thread 'main' panicked at src/lib.rs:3:5"),
         ("main.c:3:9: error: expected ';'\n", "main.c:3:9: error: expected ';'"),
         (HEAD, "A Python traceback that stops before its exception"),
@@ -183,7 +220,7 @@ def test_an_unknown_format_keeps_its_last_error_line(log, message):
     "log",
     [
         "E0102 03:04:05.000006 7 cuda_blas.cc:14] Unable to register cuBLAS factory: already registered\n",
-        "W0102 03:04:05.000006 7 bfc_allocator.cc:48] Allocator (GPU_0_bfc) ran out of memory trying to allocate 1GiB\n",
+        "W0102 03:04:05.000006 7 bfc_allocator.cc:48] Allocator ran out of memory trying to allocate 1GiB\n",
         "validation error: 0.31\nMean Squared Error: 2.5e-3\n12 passed, 0 failed\nErrors: 0\n",
         "/work/a.py:3: UserWarning: Error: falling back\n  warn(text)\n",
         f"Exception ignored in: <function close at 0x1>\n{HEAD}OSError: closed\n",
@@ -213,6 +250,9 @@ def test_versions_from_reports_listings_and_prose():
     environment = findings_in([textwrap.dedent(log)]).environment
     assert environment.interpreter.version == "3.11.7"
     assert environment.packages == {
-        **{"jax": "0.4.30", "jaxlib": "0.4.29", "scipy": "1.13.0"},
-        **{"pennylane": "0.41.1", "pennylane-catalyst": "0.11.0"},
+        "jax": "0.4.30",
+        "jaxlib": "0.4.29",
+        "scipy": "1.13.0",
+        "pennylane": "0.41.1",
+        "pennylane-catalyst": "0.11.0",
     }
