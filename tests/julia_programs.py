@@ -33,10 +33,13 @@ end
 struct Broadcasted{{A}}
     args::A
 end
-const REFERENCE = VERSION < v"1.1" ? "%jl_value_t addrspace(10)*" : "{{}} addrspace(10)*"
-const BODY = "%address = ptrtoint $REFERENCE %0 to i64\\nret i64 %address"
-const ADDRESS = VERSION < v"1.1" ? ("%jl_value_t = type opaque", BODY) : BODY
-address(array) = Base.llvmcall(ADDRESS, UInt64, Tuple{{Any}}, array)
+# LLVM 6 turns a tracked reference into an integer of its own accord. Later ones must be told to.
+if VERSION < v"1.1"
+    @inline address(array) = length(array.data) % UInt64
+else
+    const ADDRESS = "%address = ptrtoint {{}} addrspace(10)* %0 to i64\\nret i64 %address"
+    @eval @inline address(array) = Base.llvmcall(ADDRESS, UInt64, Tuple{{Any}}, array)
+end
 function fill_in(out, count, source)
     unsafe_store!(out, address(source.args[1].x))
     return nothing

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from crashkit.evidence.journal import Event
 from crashkit.logs import frames
+from crashkit.probe.fatal import interrupted
 
 _MAPPING = re.compile(
     r"^([0-9a-f]+)-([0-9a-f]+) \S+ ([0-9a-f]+) \S+ \d+ +(\S.*?)(?: \(deleted\))?$", re.MULTILINE
@@ -22,11 +23,7 @@ _STACK_SLACK = 64 << 10
 
 def native_stack(event: Event) -> tuple[str, ...]:
     """The frames below the signal handlers, innermost first."""
-    addresses = list(event.addresses)
-    if event.trampoline in addresses:
-        addresses = addresses[len(addresses) - addresses[::-1].index(event.trampoline) :]
-    # A return address may already lie in the next function; the call is the instruction before it.
-    addresses[1:] = [address - 1 for address in addresses[1:]]
+    addresses = interrupted(event.addresses, event.trampoline)
     mappings = [
         (int(low, 16), int(high, 16), int(at, 16), file)
         for low, high, at, file in _MAPPING.findall(event.maps)

@@ -19,7 +19,7 @@ import sys
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
+    from collections.abc import Callable, Sequence
     from typing import Any
 
 FATAL_SIGNALS = (_signal.SIGSEGV, _signal.SIGABRT, _signal.SIGBUS, _signal.SIGILL, _signal.SIGFPE)
@@ -126,6 +126,15 @@ class FatalSignals:
         finally:
             if number != DUMP_SIGNAL:
                 self._libc["raise"](number)
+
+
+def interrupted(stack: Sequence[int], trampoline: int | None) -> list[int]:
+    """The instructions that were running below the signal handlers, innermost first."""
+    addresses = list(stack)
+    if trampoline in addresses:
+        addresses = addresses[len(addresses) - addresses[::-1].index(trampoline) :]
+    # A return address may already lie in the next function; the call is the instruction before it.
+    return addresses[:1] + [address - 1 for address in addresses[1:]]
 
 
 def _redirected_output() -> bytes:

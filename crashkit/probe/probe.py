@@ -13,7 +13,7 @@ from collections import deque
 from importlib.machinery import ModuleSpec, SourceFileLoader
 
 from . import stacks, uncaught
-from .fatal import FatalSignals
+from .fatal import FatalSignals, interrupted
 from .imports import ImportWatcher
 from .journal import Attachment, Journal, Module
 from .process import ProcessDescription
@@ -81,7 +81,7 @@ class Probe:
         self._recent: deque[tuple[str, int, int]] = deque(maxlen=32)
         self._origins: deque[tuple[int, str, Stack]] = deque(maxlen=4)
         self._at_failure: list[Callable[[list[Stack], bool], None]] = []
-        self._at_signal: list[Callable[[], None]] = []
+        self._at_signal: list[Callable[[Sequence[int]], None]] = []
         self._open_journal()
         self._signals = FatalSignals(self._record_signal)
         self._signals.write_python_stacks_to(os.path.join(self.journal.folder, "stacks"))
@@ -161,8 +161,8 @@ class Probe:
         """
         self._at_failure.append(callback)
 
-    def at_signal(self, callback: Callable[[], None]) -> None:
-        """Call back on the thread that has a fatal signal or is stopped at a limit, once all else is saved."""
+    def at_signal(self, callback: Callable[[Sequence[int]], None]) -> None:
+        """Call back with the native stack's addresses at a fatal signal or a limit, once all else is saved."""
         self._at_signal.append(callback)
 
     def keep_origin(self, error: BaseException) -> None:
@@ -261,16 +261,18 @@ class Probe:
         )
         self.guard(lambda: self.journal.record_failure(record))
         threads = [stacks.stack_from(frame) for frame in sys._current_frames().values()]
-        self._settle(threads, has_failed=record["event"] == "signal", last=self._at_signal)
+        self._settle(
+            threads,
+            has_failed=record["event"] == "signal",
+            native=interrupted(record["addresses"], record["trampoline"]),
+        )
 
-    def _settle(
-        self, threads: list[Stack], *, has_failed: bool, last: Sequence[Callable[[], None]] = ()
-    ) -> None:
+    def _settle(self, threads: list[Stack], *, has_failed: bool, native: Sequence[int] = ()) -> None:
         self._describe_process()
         for callback in self._at_failure:
             self.guard(functools.partial(callback, threads, has_failed))
-        for step in last:
-            self.guard(step)
+        for step in self._at_signal if native else ():
+            self.guard(functools.partial(step, native))
         self.guard(lambda: self.journal.mark("settled"))
 
     def _at_exit(self) -> None:

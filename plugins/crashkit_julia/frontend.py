@@ -23,7 +23,7 @@ _OWN_VARIABLES = (
     *("JULIA_CPU_TARGET", "JULIA_LLVM_ARGS", "JULIA_DEBUG", "JULIA_PKG_OFFLINE", "JULIA_CUDA_MEMORY_POOL"),
     *("JULIA_CUDA_HARD_MEMORY_LIMIT", "JULIA_CUDA_SOFT_MEMORY_LIMIT"),
 )
-_EMITTING = re.compile(r"\btypeinf|\bemit_\w+ at ")
+_EMITTING = re.compile(r"\btypeinf|^emit_\w+\b")
 _IN_LLVM = re.compile(r"\bllvm::.*(?:Pass|orc::)|\bLLVM[A-Z]")
 
 

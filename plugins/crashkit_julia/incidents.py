@@ -121,8 +121,8 @@ def _saved_stack(julia: Journal) -> stacks.Stack | None:
     path = julia.folder / "backtrace"
     if not path.is_file():
         return None
-    lines = path.read_text(errors="replace").splitlines()
-    return stacks.native(stacks.below_handlers(lines))
+    stack = stacks.native(path.read_text(errors="replace").splitlines())
+    return stack if stack.frames else None
 
 
 def _with_stack(symptom: Failure, stack: stacks.Stack) -> Failure:

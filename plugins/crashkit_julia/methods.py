@@ -19,7 +19,7 @@ _ENTERED = re.compile(
     r'>(?::var"|Symbol\("|:)(?P<file>.*?)(?:"\)?)?\t\D*(?:32\()?(?P<line>\d+)\)?\t(?P<types>.*)'
 )
 _LLVM_NAME = re.compile(r"(?:julia|japi[13]|jfptr|ptxcall)_(.+?)_\d+")
-_BEFORE_IR = re.compile(r"\btypeinf|jl_type_infer|\bemit_\w+ at |jl_emit_code")
+_BEFORE_IR = re.compile(r"\btypeinf|jl_type_infer|^emit_\w+\b|jl_emit_code")
 _IN_JIT = re.compile(r"llvm::orc::|jitlayers\.cpp")
 _IN_BACK_END = re.compile(r"MachineFunctionPass|AsmPrinter|SelectionDAG|SimpleCompiler")
 _MAX_UNIT = 2_000

@@ -31,7 +31,6 @@ _COMPILING = re.compile(
     r"\bllvm::|\bLLVM[A-Z]|[/\\](?:codegen|jitlayers|pipeline|aotcompile|intrinsics|cgutils|llvm-[\w-]+)\.cpp"
     r"|\btypeinf|jl_type_infer|jl_compile_method|jl_generate_fptr|[/\\](?:GPUCompiler|CUDAnative)[/\\]"
 )
-_SIGNAL_RETURN = re.compile(r"unknown function|_*(?:restore_rt|sigtramp|sigaction|kernel_rt_sigreturn)")
 _JULIA_PASS = re.compile(r"[/\\]llvm-([\w-]+)\.cpp")
 _LLVM_PASS = re.compile(r"(\w+)::(?:run\(.*AnalysisManager|runOn(?:(?:Machine)?Function|Module|Loop|SCC)\()")
 _PASS_MACHINERY = re.compile(r"PassManager|Adaptor|Wrapper|^MachineFunctionPass$|Task$")
@@ -136,14 +135,6 @@ def is_source_of_user(file: str) -> bool:
 
 def is_julias_pass(name: str | None) -> bool:
     return name in _JULIA_PASSES.values()
-
-
-def below_handlers(lines: Sequence[str]) -> Sequence[str]:
-    """Of a stack that was printed from inside Python's signal handlers, the part that they interrupted."""
-    handlers = [index for index, line in enumerate(lines) if "faulthandler_" in line]
-    start = handlers[0] + 1 if handlers else 0
-    returns = (index for index in range(start, len(lines)) if _SIGNAL_RETURN.match(lines[index]))
-    return lines[next(returns, start - 1) + 1 :]
 
 
 def phase_of(stack: Sequence[str]) -> Phase | None:

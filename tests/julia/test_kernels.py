@@ -39,7 +39,10 @@ def test_an_abort_under_cudanative_names_the_argument_behind_it(release):
     program = write("kernels.jl", text)
     _, crash = capture("--julia", julia_of(f"julia-{release}"), program, env=DOUBLES)
     assert (crash["kind"], crash["signal"]) == ("verifier", "SIGABRT")
-    assert crash["user_location"]["line"] == line_of(program, "function fill_in")
+    first_line = (
+        "address(source" if release == "1.0.3" else "function fill_in"
+    )  # Where it says a method begins.
+    assert crash["user_location"]["line"] == line_of(program, first_line)
     (cause,) = crash["causes"]
     assert cause["summary"].startswith(TRACKED_CAUSE)
     assert "tracked array" in cause["cure"]

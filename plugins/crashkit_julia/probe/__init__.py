@@ -11,6 +11,7 @@ import os
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Sequence
     from typing import Any
 
     from crashkit.probe import Probe
@@ -35,16 +36,23 @@ def _enter(probe: Probe, juliacall: Any) -> None:
         probe.note(
             "With PYTHON_JULIACALL_HANDLE_SIGNALS=yes, a fatal signal gives Julia's stack and not Python's."
         )
-    probe.at_signal(lambda: _save_julia_stack(runtime, folder))
+    probe.at_signal(lambda addresses: _save_julia_stack(juliacall.CONFIG["libpath"], addresses, folder))
 
 
-def _save_julia_stack(runtime: Any, folder: str) -> None:
-    """The runtime prints to standard error and nowhere else."""
+def _save_julia_stack(library: str, addresses: Sequence[int], folder: str) -> None:
+    """Only Julia can name the code that it has generated, and it prints to standard error and nowhere else."""
+    import ctypes
+
+    runtime = ctypes.PyDLL(os.path.join(os.path.dirname(library), "julia", "libjulia-internal.so"))
+    name_of = runtime["ijl_gdblookup"]
+    source, line = ctypes.c_char_p.in_dll(runtime, "jl_filename"), ctypes.c_int.in_dll(runtime, "jl_lineno")
     original = os.dup(2)
-    with open(os.path.join(folder, "backtrace"), "wb") as file:
+    with open(os.path.join(folder, "backtrace"), "wb", buffering=0) as file:
+        file.write(b"in expression starting at %s:%d\n" % (source.value or b"none", line.value))
         os.dup2(file.fileno(), 2)
     try:
-        runtime["jl_print_backtrace"]()
+        for address in addresses:
+            name_of(ctypes.c_void_p(address))
     finally:
         os.dup2(original, 2)
         os.close(original)

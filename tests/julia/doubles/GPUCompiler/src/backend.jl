@@ -30,7 +30,7 @@ function emit(f, types)
     return IRModule(replace(text, "define void @julia_" => "define ptx_kernel void @julia_"))
 end
 
-function to_ptx(ir::IRModule)
+function to_ptx(ir::IRModule; optimise = identity)
     ccall((:LLVMInitializeNVPTXTargetInfo, LIBRARY), Cvoid, ())
     ccall((:LLVMInitializeNVPTXTarget, LIBRARY), Cvoid, ())
     ccall((:LLVMInitializeNVPTXTargetMC, LIBRARY), Cvoid, ())
@@ -43,6 +43,7 @@ function to_ptx(ir::IRModule)
     check(ccall((:LLVMParseIRInContext, LIBRARY), Cint,
         (Handle, Handle, Ref{Handle}, Ref{Cstring}), context, buffer, parsed, message))
     ccall((:LLVMStripModuleDebugInfo, LIBRARY), Cint, (Handle,), parsed[])
+    optimise(parsed[])
     check(ccall((:LLVMGetTargetFromTriple, LIBRARY), Cint,
         (Cstring, Ref{Handle}, Ref{Cstring}), TRIPLE, target, message))
     machine = ccall((:LLVMCreateTargetMachine, LIBRARY), Handle, (Handle, Cstring, Cstring, Cstring, Cint, Cint, Cint),
