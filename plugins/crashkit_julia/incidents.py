@@ -28,7 +28,6 @@ _GPU_COMPILER = re.compile(r"[/\\](?:GPUCompiler|CUDAnative)(?:\.jl)?[/\\:]")
 _AFTER_LLVM = re.compile(r"ptxas|Unresolved extern|PTX|Compilation to native")
 _CITED_LINE = re.compile(r"(/\S+\.jl):(\d+)")
 _NAMED_PTX = re.compile(r"(?:ptxas|attach) (/\S+\.ptx)\b")
-_CANDIDATES = 3
 _UNPROBED = "The Julia that died was started by the program, without the probe, so its method is not known."
 
 
@@ -56,6 +55,8 @@ def explain(evidence: Evidence, found: Sequence[Incident]) -> list[Incident]:
             incidents.append(_at_limit(incident, julia, evidence))
         elif julia is not journal:
             incidents.append(_embedded(incident, julia, evidence))
+        elif incident.symptom.signal == "SIGKILL":
+            incidents.append(_at_limit(incident, julia, evidence))
         elif not logged:
             incidents.append(_with_suspects(incident, julia, evidence))
     told = {(each.symptom.kind, each.symptom.message) for each in incidents}
@@ -78,7 +79,7 @@ def explain(evidence: Evidence, found: Sequence[Incident]) -> list[Incident]:
 
 def _has_python(evidence: Evidence) -> bool:
     """Then its probe has told of whatever ended the run, and the log adds only what was survived."""
-    return any(embedded_in(each, evidence.journals) for each in evidence.journals)
+    return any(each.process.language == "python" and each.process.frontends for each in evidence.journals)
 
 
 def _was_survived(failure: Failure) -> bool:
@@ -120,8 +121,8 @@ def _saved_stack(julia: Journal) -> stacks.Stack | None:
     path = julia.folder / "backtrace"
     if not path.is_file():
         return None
-    lines = path.read_text(errors="replace").splitlines()
-    return stacks.native(stacks.below_handlers(lines))
+    stack = stacks.native(path.read_text(errors="replace").splitlines())
+    return stack if stack.frames else None
 
 
 def _with_stack(symptom: Failure, stack: stacks.Stack) -> Failure:
@@ -137,7 +138,10 @@ def _with_stack(symptom: Failure, stack: stacks.Stack) -> Failure:
 
 def _embedded(incident: Incident, julia: Journal, evidence: Evidence) -> Incident:
     """Python's probe has the signal or the exception. Julia's has the rest."""
-    symptom = _at_home(incident.symptom)
+    # juliacall's Python classes are written inside PythonCall's source files, and are not the user's.
+    python_stack = tuple(each for each in incident.symptom.python_stack if not each.file.endswith(".jl"))
+    symptom = msgspec.structs.replace(_at_home(incident.symptom), python_stack=python_stack)
+    incident = dataclasses.replace(incident, symptom=symptom)
     if symptom.signal and (stack := _saved_stack(julia)):
         symptom = _with_stack(symptom, stack)
     elif (
@@ -179,7 +183,7 @@ def _with_suspects(incident: Incident, julia: Journal, evidence: Evidence) -> In
     ptx = _refused_ptx(julia.folder, log) if after_llvm and evidence.outcome.status is not None else None
     extras = _companions(julia.folder, ptx, kernel, after_llvm)
     printed = modules.printed_in(log) if "prints_modules" in julia.process.facts else []
-    printed = [each for each in printed if each.is_for_device or not after_llvm][:_CANDIDATES]
+    printed = [each for each in printed if each.is_for_device or not after_llvm][:1]
     if kernel is not None:
         saved = julia.folder / "kernel.ll"
         inputs = [each.file for each in printed]
@@ -250,7 +254,14 @@ def _suspect(
 ) -> Suspect:
     location = _users_line(symptom, method)
     activity = Activity(
-        "julia", Phase.COMPILE, method and method.name, 0, time.time(), (), location=location, causes=causes
+        "julia",
+        Phase.COMPILE,
+        method.name if method else None,
+        0,
+        time.time(),
+        (),
+        location=location,
+        causes=causes,
     )
     return Suspect(activity, files)
 

@@ -71,6 +71,8 @@ end
 
 "Before 1.10, Julia offers its pipeline to anyone with a pass manager."
 function compile_with_pass_manager(text::String)
+    # A module with debug information is verified as it is parsed, by rules that the pipeline does not apply.
+    text = replace(text, r"(!\"Debug Info Version\", i32) \d+" => s"\1 0")
     parsed, passes = parse_module(text), ccall((:LLVMCreatePassManager, LLVM), Handle, ())
     ccall(:jl_add_optimization_passes, Cvoid, (Handle, Cint, Cint), passes, Base.JLOptions().opt_level, 1)
     ccall((:LLVMRunPassManager, LLVM), Cint, (Handle, Handle), passes, parsed)
@@ -97,7 +99,7 @@ end
 "From 1.10 the pipeline has no C interface, but it takes in whatever module an `llvmcall` brings."
 function compile_as_llvmcall(text::String)
     carried = (text * entry_that_keeps(parse_module(text)), ENTRY)
-    carrier = Core.eval(Main, :(() -> Base.llvmcall($carried, Cvoid, Tuple{})))
+    carrier = Core.eval(Main, :(replayed_module() = Base.llvmcall($carried, Cvoid, Tuple{})))
     tools = Base.require(Base.PkgId(Base.UUID("b77e0a4c-d291-57a0-90e8-8db25a27a240"), "InteractiveUtils"))
     try
         Base.invokelatest(tools.code_native, devnull, carrier, ())
