@@ -1,22 +1,58 @@
 """Every check of the project. `nox` runs them all; `nox -l` lists them."""
 
+import tomllib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
 import nox
 
 nox.options.default_venv_backend = "uv|virtualenv"
 nox.options.reuse_venv = "yes"
 nox.options.error_on_missing_interpreters = True
-nox.options.sessions = ["lint", "types", "tests", "jax", "catalyst", "julia", "juliacall", "packaging"]
+
+ENVIRONMENTS = tomllib.loads((Path(__file__).parent / "reproducers" / "environments.toml").read_text())
+FRONTENDS = list(dict.fromkeys(each["frontend"] for each in ENVIRONMENTS.values()))
+PLUGIN = "plugin"
+"""In place of an environment: the plugin's own tests, which choose theirs."""
 
 
-def _pytest(session: nox.Session, *folders: str) -> None:
-    session.install("-e", ".[dev]")
-    session.run("pytest", "-n", "auto", "--dist", "worksteal", *folders, *session.posargs)
+def _install(session: nox.Session, extras: str = "[dev]") -> None:
+    """With bytecode, since the tests start crashkit hundreds of times."""
+    session.install("-q", "-e", f".{extras}", env={"UV_COMPILE_BYTECODE": "1"})
+
+
+def _pytest(session: nox.Session, folder: str) -> None:
+    _install(session)
+    session.run("pytest", "-q", "-n", "auto", "--dist", "worksteal", folder, *session.posargs)
+
+
+def _matrix(session: nox.Session, frontend: str, environment: str) -> None:
+    _install(session, "")
+    formats = {"--junit": "xml", "--markdown": "md", "--html": "html"}
+    results = [
+        f"{option}=results/{frontend}-{environment.removeprefix(f'{frontend}-')}.{end}"
+        for option, end in formats.items()
+    ]
+    session.run("crashkit", "matrix", "--frontend", frontend, "-e", environment, *results, *session.posargs)
+
+
+def _frontend(session: nox.Session, frontend: str, environment: str) -> None:
+    if environment == PLUGIN:
+        _pytest(session, f"tests/{frontend}")
+    else:
+        _matrix(session, frontend, environment)
+
+
+def _for_each_environment_of(frontend: str) -> Callable[[Any], Any]:
+    names = [PLUGIN, *(name for name, each in ENVIRONMENTS.items() if each["frontend"] == frontend)]
+    return nox.parametrize("environment", names, ids=names)
 
 
 @nox.session
 def lint(session: nox.Session) -> None:
     """Style, and the direction of imports."""
-    session.install("-e", ".[dev]")
+    _install(session)
     session.run("ruff", "check")
     session.run("ruff", "format", "--check")
     session.run("lint-imports", "--no-logo")
@@ -25,7 +61,7 @@ def lint(session: nox.Session) -> None:
 @nox.session
 def types(session: nox.Session) -> None:
     """Strict mypy on the source."""
-    session.install("-e", ".[dev]")
+    _install(session)
     session.run("mypy")
 
 
@@ -36,21 +72,24 @@ def tests(session: nox.Session) -> None:
 
 
 @nox.session
-def jax(session: nox.Session) -> None:
-    """The JAX plugin, on real releases of JAX."""
-    _pytest(session, "tests/jax")
+@_for_each_environment_of("jax")
+def jax(session: nox.Session, environment: str) -> None:
+    """The JAX plugin's tests, or the JAX cases in one environment."""
+    _frontend(session, "jax", environment)
 
 
 @nox.session
-def catalyst(session: nox.Session) -> None:
-    """The Catalyst plugin, on real releases of Catalyst."""
-    _pytest(session, "tests/catalyst")
+@_for_each_environment_of("catalyst")
+def catalyst(session: nox.Session, environment: str) -> None:
+    """The Catalyst plugin's tests, or the Catalyst cases in one environment."""
+    _frontend(session, "catalyst", environment)
 
 
 @nox.session
-def julia(session: nox.Session) -> None:
-    """The Julia plugin, on real releases of Julia. It needs juliaup, micromamba, mamba or conda."""
-    _pytest(session, "tests/julia")
+@_for_each_environment_of("julia")
+def julia(session: nox.Session, environment: str) -> None:
+    """The Julia plugin's tests, or the Julia cases in one environment. Needs micromamba, mamba or conda."""
+    _frontend(session, "julia", environment)
 
 
 @nox.session
@@ -61,12 +100,19 @@ def juliacall(session: nox.Session) -> None:
 
 @nox.session
 def packaging(session: nox.Session) -> None:
-    """The wheel, a git URL and the example plugin, installed outside the checkout."""
+    """A wheel, a git URL and the example plugin, installed outside the checkout."""
     _pytest(session, "tests/packaging")
 
 
-@nox.session
+@nox.session(default=False)
+@nox.parametrize("frontend", FRONTENDS, ids=FRONTENDS)
+def newest(session: nox.Session, frontend: str) -> None:
+    """A frontend's cases on its newest release, whichever that is today."""
+    _matrix(session, frontend, "newest")
+
+
+@nox.session(default=False)
 def benchmarks(session: nox.Session) -> None:
     """Speed and memory, against their targets. Name some after `--` to run only those."""
-    session.install("-e", ".[dev]")
+    _install(session)
     session.run("python", "-m", "benchmarks", *session.posargs)

@@ -10,6 +10,7 @@ from crashkit.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from crashkit.analysis.bisection import Bisection as Bisection
+    from crashkit.analysis.group import Grouping as Grouping
     from crashkit.analysis.replay import Replay as Replay
     from crashkit.api import bisect as bisect
     from crashkit.api import bundles as bundles
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from crashkit.api import replay as replay
     from crashkit.bundle import Bundle as Bundle
     from crashkit.capturing.capture import Capture as Capture
+    from crashkit.capturing.from_log import Imported as Imported
     from crashkit.crash import Cause as Cause
     from crashkit.crash import Crash as Crash
     from crashkit.crash import Failure as Failure
@@ -27,9 +29,15 @@ if TYPE_CHECKING:
     from crashkit.crash import Phase as Phase
     from crashkit.crash import Verdict as Verdict
     from crashkit.crash import json_schema as json_schema
+    from crashkit.dump_reader import Dump as Dump
+    from crashkit.dump_reader import DumpedModule as DumpedModule
+    from crashkit.dump_reader import DumpReader as DumpReader
     from crashkit.errors import CrashkitError as CrashkitError
     from crashkit.errors import CrashkitWarning as CrashkitWarning
     from crashkit.errors import UntrustedBundleError as UntrustedBundleError
+    from crashkit.existing import capture_dump as capture_dump
+    from crashkit.existing import capture_log as capture_log
+    from crashkit.existing import group as group
     from crashkit.frontend import Frontend as Frontend
     from crashkit.frontend import ModuleReplay as ModuleReplay
     from crashkit.frontend import NoReplay as NoReplay
@@ -47,6 +55,9 @@ if TYPE_CHECKING:
 
 _EXPORTS = {
     "api": ("capture", "load", "bundles", "replay", "bisect", "known"),
+    "existing": ("capture_log", "capture_dump", "group"),
+    "capturing.from_log": ("Imported",),
+    "analysis.group": ("Grouping",),
     "analysis.bisection": ("Bisection",),
     "matrix.known": ("Known",),
     "capturing.capture": ("Capture",),
@@ -58,6 +69,7 @@ _EXPORTS = {
     "hookspecs": ("hookimpl",),
     "frontend": ("Frontend", "Replayer", "ReplayRequest", "ModuleReplay", "NoReplay"),
     "language": ("Language", "Releases"),
+    "dump_reader": ("DumpReader", "Dump", "DumpedModule"),
     "logs.rules": ("Clue", "LogRule", "Role", "rule"),
     "run.plan": ("RunPlan",),
 }

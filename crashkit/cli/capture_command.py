@@ -67,7 +67,9 @@ def command(
     if log is not None or dump is not None:
         from crashkit.cli import capture_existing
 
-        return capture_existing.run(log, dump, words, frontend=frontend, python=python, output=output, check=not no_check)
+        return capture_existing.run(
+            log, dump, words, frontend=frontend, python=python, output=output, check=not no_check
+        )
 
     from crashkit import api
 

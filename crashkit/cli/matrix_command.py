@@ -36,7 +36,7 @@ def _shard(context: click.Context, option: click.Parameter, value: str) -> tuple
     "environments",
     metavar="NAME",
     multiple=True,
-    help="Only this environment, even if a case does not name it. `newest` is today's newest release.",
+    help="Only this environment; --update adds it to cases without it. `newest` is today's newest release.",
 )
 @click.option(
     "--quick", is_flag=True, help="Each case in one environment where it fails and one where it does not."
@@ -81,7 +81,13 @@ def command(
     from crashkit.matrix.update import update as rewrite
 
     cells = plan_matrix(
-        folder, frontend=frontend, environments=environments, keyword=keyword, quick=quick, shard=shard
+        folder,
+        frontend=frontend,
+        environments=environments,
+        keyword=keyword,
+        quick=quick,
+        extend=update,
+        shard=shard,
     )
     for path in filter(None, (junit, markdown, html)):
         _write(path, None)  # Find out now, not after the run.

@@ -109,7 +109,8 @@ def print_table(out: Console, header: tuple[str, ...], rows: list[tuple[str, ...
 def headline(failure: Failure) -> str:
     phase = _PHASES[failure.phase] if failure.phase and failure.kind != Kind.PROGRAM_ERROR else None
     unit = phase and failure.unit and shorten(failure.unit, _UNIT_LENGTH)
-    words = filter(None, (_KINDS[failure.kind], phase, unit, failure.signal and f"({failure.signal})"))
+    what = _KINDS[failure.kind] if failure.recognised else "unrecognised failure"
+    words = filter(None, (what, phase, unit, failure.signal and f"({failure.signal})"))
     return f"{failure.frontend or 'crashkit'}: {' '.join(words)}"
 
 

@@ -30,6 +30,7 @@ F = TypeVar("F", bound=Failure)
 _TOP_FRAMES = 2
 _CHECK = re.compile(r"Assertion |Check failed|RET_CHECK|Non-OK-status|UNREACHABLE")
 _EXCEPTION = re.compile(r"^(?:[\w<>]+\.)+(?=[A-Z]\w*(?::|$))")
+_ACCESSOR = re.compile(r"::[Gg]et[A-Z]\w*$")
 _HEAP = re.compile(r"\w+\(\): |double free|corrupt|malloc: |stack smashing")
 _DEVICE_MEMORY = re.compile(
     r"\b(hbm|gpu|cuda|tpu|device)\b|CUDA_ERROR|while trying to allocate|allocate request", re.IGNORECASE
@@ -38,38 +39,12 @@ _KERNEL_MEMORY = re.compile(r"\b(vmem|smem|shared memory|shared data)\b", re.IGN
 
 # A check in code that every pass calls fires for many bugs. macOS gives a file's name without its folder.
 _SHARED_FOLDER = re.compile(r"(^|/)(llvm-project|llvm/include|mlir/(lib|include)/(IR|Analysis|Support))/")
-_SHARED_FILES = {
-    *(
-        "Casting",
-        "ArrayRef",
-        "SmallVector",
-        "DenseMap",
-        "STLExtras",
-        "APInt",
-        "ilist_iterator",
-        "Instructions",
-    ),
-    *(
-        "DialectConversion",
-        "PatternMatch",
-        "Operation",
-        "Value",
-        "UseDefLists",
-        "Block",
-        "Builders",
-        "Liveness",
-    ),
-    *(
-        "Type",
-        "Types",
-        "TypeRange",
-        "BuiltinTypes",
-        "BuiltinAttributes",
-        "StorageUniquerSupport",
-        "Constants",
-    ),
-    *("shape", "shape_util", "layout_util", "literal", "hlo_instruction", "hlo_casting_utils", "array"),
-}
+_SHARED_FILE = re.compile(
+    r"Casting|ArrayRef|SmallVector|DenseMap|STLExtras|APInt|ilist_iterator|Instructions|Constants"
+    r"|DialectConversion|PatternMatch|Operation|Value|UseDefLists|Block|Builders|Liveness"
+    r"|Types?|TypeRange|BuiltinTypes|BuiltinAttributes|StorageUniquerSupport"
+    r"|shape|shape_util|layout_util|literal|hlo_instruction|hlo_casting_utils|array"
+)
 _SHARED_FUNCTION = re.compile(
     r"(llvm|mlir|std|absl|tsl|__gnu_cxx)::|xla::(Shape|Layout|\w*Literal|HloInstruction|Cast|Array)\w*\b"
 )
@@ -90,7 +65,7 @@ _INCIDENTAL = [
         (r"\b0x[0-9a-fA-F]+\b", "N"),
         (r"\b(?:pred|token|bool|(?:[sufc]|bf|u?int|b?float|complex)\d+\w*)\[[^\]]*\](?:\{[^}]*\})?", "TYPE"),
         (r"\b(?:tensor|memref|vector)<(?:[^<>]|<[^<>]*>)*>", "TYPE"),
-        (r"\( *TYPE(?:, *TYPE)*,? *\)", "TYPE"),
+        (r"(?:ShapedArray)?\( *TYPE(?:, *TYPE)*,? *\)", "TYPE"),
         (r"[%@](?:\"[^\"]*\"|[\w.$#-]+)", "NAME"),
         (r"\b(?:p?jit|pmap)(?:_[\w.]+|\([^()]*\))", "NAME"),
         (r"(?<=[A-Za-z_])(?:\.\d+|\.clone)+\b", ""),
@@ -132,9 +107,8 @@ def symptom(failure: Failure) -> Symptom:
         return Symptom(
             failure.kind, context=(where or ("device" if _DEVICE_MEMORY.search(failure.message) else "host"),)
         )
-    if failure.kind == Kind.SIGNAL and not _HEAP.search(
-        failure.message
-    ):  # Who meets a damaged heap is chance.
+    # Who meets a damaged heap is chance.
+    if failure.kind == Kind.SIGNAL and not _HEAP.search(failure.message):
         return Symptom(failure.signal or failure.kind, context=_top_of_stack(failure))
     words = normalise(failure.message)
     if not failure.recognised and failure.unit:  # Too little is known to take two modules for one bug.
@@ -161,12 +135,11 @@ def _stem(path: str) -> str:
 
 def _caller(path: str, failure: Failure) -> str | None:
     """Who called the shared code whose check failed. Functions keep their names longer than passes do."""
-    if _stem(path) not in _SHARED_FILES and not _SHARED_FOLDER.search(path):
+    if not _SHARED_FILE.fullmatch(_stem(path)) and not _SHARED_FOLDER.search(path):
         return None
     names = [name for name in map(function_of, failure.frames[:40]) if name]
-    if not path.endswith(".h") and any(
-        map(_SHARED_FUNCTION.match, names[:4])
-    ):  # Past the file's own helpers.
+    # Past the file's own helpers.
+    if not path.endswith(".h") and any(map(_SHARED_FUNCTION.match, names[:4])):
         names = list(itertools.dropwhile(lambda name: not _SHARED_FUNCTION.match(name), names))
     own = next((name for name in names if not _SHARED_FUNCTION.match(name)), None)
     return "::".join(own.split("::")[-2:]) if own else None
@@ -177,6 +150,8 @@ def _top_of_stack(failure: Failure) -> tuple[str, ...]:
     recursing = sorted(name for name, count in Counter(names[:64]).items() if count > 3)
     if STACK_OVERFLOW in failure.message:  # Where the stack runs out is chance; what recursed is not.
         return STACK_OVERFLOW, *recursing[:1]
+    # An accessor dies of what its caller gave it, and whether it has a frame depends on the build's inlining.
+    names = list(itertools.dropwhile(_ACCESSOR.search, names)) or names
     if names:
         return tuple(name for name, _ in itertools.groupby(names))[:_TOP_FRAMES]
     # Without native frames, only the Python function that was running tells two deaths apart.

@@ -95,9 +95,13 @@ def select(
     environments: Sequence[str] = (),
     keyword: str | None = None,
     quick: bool = False,
+    extend: bool = False,
     shard: tuple[int, int] = (1, 1),
 ) -> list[Cell]:
-    """The cells to run, those of one environment together, so that a shard builds few."""
+    """The cells to run, those of one environment together, so that a shard builds few.
+
+    With `extend`, a case is run in the `environments` of its frontend even if it does not name them.
+    """
     known = {NEWEST, *(name for case in cases for name in case.environments)}
     if unknown := [name for name in environments if name not in known]:
         raise CrashkitError(f"no environment is named {unknown[0]}. There are: {', '.join(sorted(known))}.")
@@ -106,7 +110,9 @@ def select(
         for case in cases
         if frontend in (None, case.description.frontend) and (keyword or "") in case.name
     ]
-    cells = [Cell(case, name) for case in chosen for name in _environments_of(case, environments, quick)]
+    cells = [
+        Cell(case, name) for case in chosen for name in _environments_of(case, environments, quick, extend)
+    ]
     if not cells:
         raise CrashkitError("no case matches what was asked for.")
     cells.sort(key=lambda cell: (cell.environment, cell.case.name))
@@ -114,7 +120,7 @@ def select(
     return cells[len(cells) * (index - 1) // count : len(cells) * index // count]
 
 
-def _environments_of(case: Case, asked: Sequence[str], quick: bool) -> list[str]:
+def _environments_of(case: Case, asked: Sequence[str], quick: bool, extend: bool) -> list[str]:
     if asked:
         frontend = case.description.frontend
         return [
@@ -122,7 +128,7 @@ def _environments_of(case: Case, asked: Sequence[str], quick: bool) -> list[str]
             for name in dict.fromkeys(asked)
             if name in case.expectations
             or (name == NEWEST and frontend is not None)
-            or (name in case.environments and case.environments[name].frontend == frontend)
+            or (extend and name in case.environments and case.environments[name].frontend == frontend)
         ]
     names = case.by_release()
     if not quick:

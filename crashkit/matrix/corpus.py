@@ -19,11 +19,18 @@ def plan_matrix(
     environments: Sequence[str],
     keyword: str | None,
     quick: bool,
+    extend: bool,
     shard: tuple[int, int],
 ) -> list[Cell]:
     if frontend is not None:
         plugins.frontend(frontend)
     cases = load_corpus(folder or (OWN_CORPUS if OWN_CORPUS.is_dir() else reproducers()))
     return select(
-        cases, frontend=frontend, environments=environments, keyword=keyword, quick=quick, shard=shard
+        cases,
+        frontend=frontend,
+        environments=environments,
+        keyword=keyword,
+        quick=quick,
+        extend=extend,
+        shard=shard,
     )

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from pathlib import PurePosixPath
+import re
 
 import msgspec
 
 from crashkit.crash import Failure, Kind, Location, Phase
 from crashkit.logs import signature
+from crashkit.logs.frames import function_of
 
-_FRAMES = 6
+_FRAMES = 5
 _MESSAGE = 1000
 
 
@@ -26,27 +27,35 @@ class Symptom(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, for
     pass_: str | None = msgspec.field(default=None, name="pass")
     operation: str | None = None
     unit: str | None = None
+    recognised: bool = True
     frames: tuple[str, ...] = ()
+    python_function: str | None = None
 
     @classmethod
     def of(cls, failure: Failure) -> Symptom:
         file = failure.compiler_location.file if failure.compiler_location else None
-        return cls(
+        whole = cls(
             signature=signature.signature_of(failure),
             signature_version=signature.VERSION,
             kind=failure.kind,
             phase=failure.phase,
             signal=failure.signal,
-            message=failure.message.partition("\n")[0][:_MESSAGE],
-            # The last folders tell shared infrastructure from a compiler's own code; the rest is a build machine's.
-            file=file and "/".join(PurePosixPath(file).parts[-6:]).lstrip("/"),
+            message=failure.message.strip().partition("\n")[0][:_MESSAGE],
+            file=file and re.sub(r"^/.*?/(?=llvm-project/|[^/]+/[^/]+/[^/]+$)", "", file),
             pass_=failure.pass_,
             operation=failure.operation,
-            unit=failure.unit if failure.kind == Kind.OUT_OF_MEMORY else None,
-            frames=tuple(frame[:200] for frame in failure.frames[:_FRAMES])
-            if failure.kind == Kind.SIGNAL
-            else (),
+            unit=failure.unit if failure.kind == Kind.OUT_OF_MEMORY or not failure.recognised else None,
+            recognised=failure.recognised,
         )
+        # Of the stacks, as little as the signature needs, and some more where they are all that there is.
+        names = tuple(filter(None, map(function_of, failure.frames)))
+        function = failure.python_stack[0].function if failure.python_stack else None
+        for count in range(min(len(names), _FRAMES) if failure.kind == Kind.SIGNAL else 0, len(names) + 1):
+            for python_function in (None, function):
+                short = msgspec.structs.replace(whole, frames=names[:count], python_function=python_function)
+                if signature.signature_of(short.as_failure()) == whole.signature:
+                    return short
+        return whole
 
     @property
     def current_signature(self) -> str:
@@ -64,7 +73,9 @@ class Symptom(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, for
             pass_=self.pass_,
             operation=self.operation,
             unit=self.unit,
+            recognised=self.recognised,
             frames=self.frames,
+            python_stack=(Location("", function=self.python_function),) if self.python_function else (),
         )
 
     def matches(self, failure: Failure) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -61,6 +62,8 @@ def _rewrite(path: Path, results: list[CellResult]) -> None:
             FAILS if own.matches(result.failure) else table_of(Symptom.of(result.failure))
         )
     try:
-        write_atomically(path, tomlkit.dumps(document))
+        write_atomically(
+            path, re.sub(r"(?<=[^\n])\n(?=\[(failure|expect)\b)", "\n\n", tomlkit.dumps(document))
+        )
     except OSError as error:
         raise CrashkitError(f"cannot write {path}: {error.strerror}.") from error

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from crashkit import Clue, Kind, Location, Phase, Role, rule
 from crashkit.logs.formats.python import SIGNAL_WORDS
+from crashkit.logs.formats.versions import versions_of
 from crashkit.logs.formats.wording import kind_by_wording
 from crashkit_julia import stacks
 from crashkit_julia.stacks import Stack
@@ -67,7 +68,18 @@ def stack_of_last_words(match: re.Match[str], following: Sequence[str]) -> Clue 
     return _of_native_stack(Role.DETAIL, _signal_name(match), stacks.native(following), consumes=False)
 
 
-@rule(_SIGNAL, "signal ")
+@rule(
+    _SIGNAL,
+    "signal ",
+    starts=(
+        r"\[\d+\] signal \(?\d",
+        r"signal(?<!\] signal) \(\d+\): ",
+        "in expression starting at ",
+        r"unknown function \(ip: ",
+        r"Allocations: \d",
+        r"(?<=[\d)\]] )(?:top-level scope|macro expansion|[^\s\[(]{1,2000}) at \S{1,400}?(?::\d| \(unknown line)",
+    ),
+)
 def signal_dump(match: re.Match[str], following: Sequence[str]) -> Clue:
     """`signal (11)` until 1.8, `[pid] signal (11.1)` until 1.10, and `[pid] signal 11 (1)` since."""
     role = Role.FALLBACK if _signal_name(match) in _SELF_INFLICTED else Role.FATAL
@@ -84,6 +96,7 @@ def windows_exception(match: re.Match[str], following: Sequence[str]) -> Clue:
     r"|Only gc tracked values may be [\w /]+|GC tracked values may not appear in GEP expressions.*"
     r"|Invalid derived pointer in jlcall|Callee rooted values may not [\w ]+)(?:\s+(%.*))?\s*$",
     *("Illegal ", " tracked values may", "Invalid derived pointer", "Callee rooted"),
+    starts=(r"Illegal (?:inttoptr|ptrtoint|address space)",),
 )
 def gc_invariant_violation(match: re.Match[str], following: Sequence[str]) -> Clue:
     """Julia's own verifier, which keeps references that the collector tracks from being hidden from it."""
@@ -264,7 +277,7 @@ def tool_failure(match: re.Match[str], following: Sequence[str]) -> Clue:
     return _raised(Kind.INTERNAL_ERROR, match[0], following, role=Role.FALLBACK)
 
 
-@rule(r"NSError: (.+?) \((\w+), code \d+\)", "NSError: ")
+@rule(r"NSError: (.{1,1000}?) \((\w+), code \d+\)", "NSError: ")
 def metal_error(match: re.Match[str], following: Sequence[str]) -> Clue | None:
     if not re.match(r"AGX|MTL|CompilerError", match[2]):
         return None
@@ -330,6 +343,10 @@ def device_error(match: re.Match[str], following: Sequence[str]) -> Clue:
     rf"^\s*(?P<head>(?:Unhandled Task )?ERROR: |nested task error: |(?:juliacall\.)?JuliaError: )"
     rf"{_WRAPPERS}(?P<text>.+)",
     *("ERROR: ", "nested task error: ", "JuliaError: "),
+    starts=(
+        *("Stacktrace:", "Reason: ", "Hint: ", r"Argument \d+ to your", "This might be caused", "[┌└] "),
+        *(r"\[\d+\] (?!signal)(?<=\s\[\d\] )", r"@ (?<!└ @ )(?:\w+ )?[~/.]\S+\.jl:\d"),
+    ),
 )
 def uncaught_exception(match: re.Match[str], following: Sequence[str]) -> Clue | None:
     """Many programs print `ERROR: `, so something else must show that this one is Julia."""
@@ -344,7 +361,27 @@ def uncaught_exception(match: re.Match[str], following: Sequence[str]) -> Clue |
     return _raised(Kind.PROGRAM_ERROR, text, following, role=Role.FALLBACK, phase=None)
 
 
+@rule(
+    r"\[[0-9a-f]{8}\] (?:[+~] )?(\w+) v(\d[\w.+]*)|/julia-(\d+\.\d+\.\d+)/",
+    " v0.0",
+    " v00.0",
+    "/julia-0",
+    sees_all=True,
+)
+def installed_version(match: re.Match[str], following: Sequence[str]) -> Clue:
+    """From `Pkg.status()`, or from the paths in a stack."""
+    return Clue(role=Role.CONTEXT, frontend="julia", versions=((match[1] or "julia", match[2] or match[3]),))
+
+
+@rule(r"\.jl:\d|^julia> ", ".jl:0", "julia> ", sees_all=True)
+def trace_of_julia(match: re.Match[str], following: Sequence[str]) -> Clue:
+    return Clue(role=Role.CONTEXT, frontend="julia")
+
+
+_PACKAGES = {"Julia": "julia", **{f"{name}.jl": name for name in ("CUDA", "GPUCompiler", "LLVM", "Metal")}}
+
 RULES = (
+    *(installed_version, trace_of_julia, versions_of("julia_versions", _PACKAGES)),
     *(stack_of_last_words, signal_dump, windows_exception, gc_invariant_violation, function_in_llvm_error),
     *(unreachable_reached, damaged_gc_heap, inference_overflow, inference_error, unexpected_error),
     *(kernel_error, invalid_ir, gpu_compiler_bug, llvm_exception, tool_failure, metal_error, call_into_host),

@@ -181,7 +181,7 @@ def test_a_case_outlives_a_change_of_the_signature_algorithm(monkeypatch):
     own = load_case(Path("reproducers/toy/again/case.toml")).description.failure
     symptom = signature.symptom
     monkeypatch.setattr(signature, "VERSION", signature.VERSION + 1)
-    monkeypatch.setattr(signature, "symptom", lambda failure: (*symptom(failure), "changed"))
+    monkeypatch.setattr(signature, "symptom", lambda failure: symptom(failure)._replace(file="changed"))
     failure = crashkit.load("first").crash
     assert signature.signature_of(failure) != own.signature
     assert own.matches(failure)
