@@ -117,7 +117,8 @@ def symptom(failure: Failure) -> Symptom:
         return Symptom(words, context=(failure.python_stack[0].function or "",))
     is_check = _CHECK.match(failure.message) or "UNREACHABLE" in failure.message
     path = failure.compiler_location.file.replace("\\", "/") if failure.compiler_location and is_check else ""
-    context = failure.operation or _caller(path, failure)
+    # The mhlo dialect became stablehlo, and kept its operations.
+    context = re.sub(r"^mhlo\.", "stablehlo.", failure.operation or "") or _caller(path, failure)
     return Symptom(words, _stem(path), (context,) if context else ())
 
 
