@@ -59,12 +59,12 @@ def unexplained(journals: Sequence[Journal], outcome: Outcome, logged: Sequence[
         journal = journals[-1]
     name = signal_name(number) if number else None
     words = [
-        each for each in logged if each.kind != Kind.PROGRAM_ERROR and (name is None or each.signal == name)
+        each for each in logged if each.kind != Kind.PROGRAM_ERROR and (name is None or _precedes(each, name))
     ]
     if name == "SIGKILL" and outcome.oom_killer_ran:
         symptom = Failure(kind=Kind.OUT_OF_MEMORY, message=OOM_KILLED, signal=name)
     elif words:
-        symptom = words[-1]
+        symptom = msgspec.structs.replace(words[-1], signal=words[-1].signal or name)
     elif name is not None:
         symptom = Failure(kind=Kind.SIGNAL, message=SIGNAL_WORDS.get(name, name), signal=name)
     else:
@@ -171,9 +171,12 @@ def _dumped_stack(journal: Journal, thread: int | None) -> tuple[Location, ...]:
 def _explains(words: Failure, death: Failure) -> bool:
     if words.kind == Kind.SIGNAL and words.message == SIGNAL_WORDS.get(words.signal or ""):
         return False
-    return words.signal == death.signal or (
-        death.signal == "SIGABRT" and words.message.startswith("LLVM ERROR")
-    )
+    return _precedes(words, death.signal)
+
+
+def _precedes(words: Failure, name: str | None) -> bool:
+    """Whether these can be the last words before that signal. LLVM does not say that it will abort."""
+    return words.signal == name or (name == "SIGABRT" and words.message.startswith("LLVM ERROR"))
 
 
 def _with_words(death: Failure, words: Failure) -> Failure:

@@ -28,7 +28,7 @@ GHOST = REPRODUCERS / "julia" / "llvmcall-ghost-argument" / "program.jl"
 
 @pytest.mark.parametrize("release", ["1.0.3", "1.10.4", "1.12.5"])
 def test_a_healthy_program_behaves_as_it_does_alone(release):
-    write("depot/config/startup.jl", 'const GREETING = "hello"')
+    write("home/.julia/config/startup.jl", 'const GREETING = "hello"')
     program = write(
         "healthy.jl",
         """
@@ -38,7 +38,7 @@ def test_a_healthy_program_behaves_as_it_does_alone(release):
         try error("caught") catch problem showerror(stderr, problem) end
         """,
     )
-    variables = {"JULIA_DEPOT_PATH": f"{Path('depot').absolute()}:"}
+    variables = {"HOME": str(Path("home").absolute())}
     command = [julia_of(f"julia-{release}"), program, "-x", "--", "two words"]
     alone = subprocess.run(
         command, input="typed\n", env=os.environ | variables, capture_output=True, text=True, check=True
