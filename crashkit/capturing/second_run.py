@@ -37,7 +37,7 @@ def with_modules(
 ) -> Incident | NoReplay | None:
     """The incident with suspects whose modules lie in `scratch`, or why not. None if there is no call for it."""
     crash, frontend = bundle.crash, plugins.find_frontend(bundle.crash.frontend)
-    if not isinstance(frontend, PrintsModules) or incident.journal is None:
+    if not isinstance(frontend, PrintsModules) or incident.journal is None or not incident.suspects:
         return None
     variables = frontend.printing_variables(crash, journal)
     if isinstance(variables, NoReplay):
