@@ -20,7 +20,7 @@ CASES = {
     ),
     "bitcast-float-to-llvmptr": (
         *("1.12.5", "internal-error", *ABORT, "LLVM ERROR: Cannot select"),
-        *("Core.bitcast", "as_address(::Float64)", "bitcast double", "program"),
+        *("Core.bitcast", "as_address(::Float64)", "inttoptr double", "program"),
     ),
     "illegal-inttoptr-boxed-argument": (
         *("1.10.4", "verifier", *ABORT, "Illegal inttoptr"),
