@@ -11,7 +11,7 @@ import tomllib
 from pathlib import Path
 
 from crashkit import plugins
-from crashkit.run import conda, environments
+from crashkit.run import environments
 
 ROOT = Path(__file__).parent.parent
 REPRODUCERS = ROOT / "reproducers"
@@ -102,6 +102,8 @@ def julia_of(name):
 @functools.cache
 def tools_of(name):
     """The folder with the other programs of a named environment, such as ptxas."""
-    return conda.ensure(
-        tomllib.loads((REPRODUCERS / "environments.toml").read_text())[name]["tools"]
-    ).programs
+    pinned = tomllib.loads((REPRODUCERS / "environments.toml").read_text())[name]
+    (folder,) = environments.ensure(environments.Pins.of(pinned["tools"])).folder.glob(
+        "lib/*/site-packages/**/bin"
+    )
+    return folder

@@ -49,6 +49,6 @@ def _build(folder: Path, pins: CondaPins, progress: Progress) -> None:
     if (tool := installer()) is None:
         raise CrashkitError(f"cannot install {wanted} from conda-forge: install micromamba, mamba or conda.")
     progress(f"Installing {wanted} from conda-forge into environment {folder.name}")
-    command = (tool, "create", "--yes", "--quiet", "--prefix", str(folder), *_CHANNEL, *pins.requirements)
+    command = (tool, "create", "--yes", "--prefix", str(folder), *_CHANNEL, *pins.requirements)
     if (complaint := tools.complaint_of(RunPlan(command=command, cwd=folder.parent), silent)) is not None:
         raise CrashkitError(f"cannot install {wanted} from conda-forge: {' '.join(complaint[-4:])[:400]}")
