@@ -7,10 +7,10 @@ import subprocess
 import sys
 import textwrap
 import time
-import tomllib
 from pathlib import Path
 
-from crashkit import plugins
+from crashkit.matrix import provisioning
+from crashkit.matrix.named_environments import definitions_for
 from crashkit.run import environments
 
 ROOT = Path(__file__).parent.parent
@@ -86,24 +86,18 @@ def wait_for(condition, seconds=60):
 
 
 @functools.cache
+def _provided(name):
+    """A named environment, built if need be. One that cannot be had fails the test."""
+    return provisioning.provide(name, definitions_for(REPRODUCERS)[name], (), environments.silent)
+
+
 def python_of(name):
-    """The interpreter of a named environment, built if need be. One that cannot be built fails the test."""
-    pinned = tomllib.loads((REPRODUCERS / "environments.toml").read_text())[name]
-    return environments.ensure(environments.Pins.of(pinned["requirements"], f"=={pinned['python']}.*")).python
+    return _provided(name).interpreter
 
 
-@functools.cache
-def julia_of(name):
-    """The Julia of a named environment, installed if need be. One that cannot be had fails the test."""
-    pinned = tomllib.loads((REPRODUCERS / "environments.toml").read_text())[name]
-    return plugins.language("julia").release(pinned["julia"], environments.silent)
+julia_of = python_of
 
 
-@functools.cache
 def tools_of(name):
     """The folder with the other programs of a named environment, such as ptxas."""
-    pinned = tomllib.loads((REPRODUCERS / "environments.toml").read_text())[name]
-    (folder,) = environments.ensure(environments.Pins.of(pinned["tools"])).folder.glob(
-        "lib/*/site-packages/**/bin"
-    )
-    return folder
+    return _provided(name).tools

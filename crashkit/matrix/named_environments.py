@@ -25,7 +25,7 @@ class Definition(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, 
     version: str | None = None
     """Of the interpreter, for a frontend with a language of its own. In the file, the key is the frontend's name."""
     tools: tuple[str, ...] = ()
-    """Packages of conda-forge, each `name=version`, whose programs go on the path."""
+    """Wheels with programs in a `bin` folder, which goes on the path."""
     interpreter: str | None = None
     """One that exists already, such as a build from source. A relative path starts at the file."""
 
@@ -71,8 +71,6 @@ def _checked(path: Path, name: str, table: object) -> Definition:
         language = table.get("frontend") if plugins.find_language(table.get("frontend")) else None
         table = {"version" if key == language else key: value for key, value in table.items()}
     definition = convert(table, Definition, path, name)
-    if not all(re.fullmatch(r"\w[\w.-]*=[\w.]+", each) for each in definition.tools):
-        raise malformed(path, f"{name}.tools", "must each be name=version")
     if definition.python and not re.fullmatch(r"\d+\.\d+(\.\d+)?", definition.python):
         raise malformed(path, f"{name}.python", 'must be a version, such as "3.11"')
     if definition.version and not re.fullmatch(

@@ -14,8 +14,8 @@ from crashkit.errors import CrashkitError
 from crashkit.language import Language
 from crashkit.matrix.cells import NEWEST
 from crashkit.matrix.named_environments import Definition
-from crashkit.run import conda, environments, index, interpreters
-from crashkit.run.environments import Progress
+from crashkit.run import environments, index, interpreters
+from crashkit.run.environments import Pins, Progress
 
 
 @dataclass(frozen=True)
@@ -31,9 +31,10 @@ def provide(name: str, definition: Definition, extra: Sequence[str], progress: P
     found = (
         _newest(definition, extra, progress) if name == NEWEST else _named(name, definition, extra, progress)
     )
-    return (
-        replace(found, tools=conda.ensure(definition.tools, progress).programs) if definition.tools else found
-    )
+    if not definition.tools:
+        return found
+    folder = environments.ensure(Pins.of(definition.tools), progress).folder
+    return replace(found, tools=next(folder.glob("lib/*/site-packages/**/bin"), folder / "bin"))
 
 
 def _named(name: str, definition: Definition, extra: Sequence[str], progress: Progress) -> Provision:
