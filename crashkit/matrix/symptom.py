@@ -12,6 +12,7 @@ from crashkit.logs.frames import function_of
 
 _FRAMES = 5
 _MESSAGE = 1000
+_FOLDERS = re.compile(r"(?<![\w/.])/(?:[\w.+-]+/){2,}")
 
 
 class Symptom(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
@@ -47,6 +48,10 @@ class Symptom(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, for
             unit=failure.unit if failure.kind == Kind.OUT_OF_MEMORY or not failure.recognised else None,
             recognised=failure.recognised,
         )
+        # A case is shared, and the folders in a message are of no use to anyone else.
+        without_folders = msgspec.structs.replace(whole, message=_FOLDERS.sub("/.../", whole.message))
+        if signature.normalise(without_folders.message) == signature.normalise(whole.message):
+            whole = without_folders
         # Of the stacks, as little as the signature needs, and some more where they are all that there is.
         names = tuple(filter(None, map(function_of, failure.frames)))
         function = failure.python_stack[0].function if failure.python_stack else None

@@ -373,15 +373,26 @@ def installed_version(match: re.Match[str], following: Sequence[str]) -> Clue:
     return Clue(role=Role.CONTEXT, frontend="julia", versions=((match[1] or "julia", match[2] or match[3]),))
 
 
+@rule(r"^\s*Julia Version (\d+\.\d+\.\d+\S*)", "Julia Version ", sees_all=True)
+def versioninfo(match: re.Match[str], following: Sequence[str]) -> Clue:
+    said = (re.search(r"^\s*LLVM: libLLVM-([\d.]+)", line) for line in following[:16])
+    llvm = [("libLLVM", found[1]) for found in said if found]
+    return Clue(role=Role.CONTEXT, frontend="julia", versions=(("julia", match[1]), *llvm))
+
+
 @rule(r"\.jl:\d|^julia> ", ".jl:0", "julia> ", sees_all=True)
 def trace_of_julia(match: re.Match[str], following: Sequence[str]) -> Clue:
     return Clue(role=Role.CONTEXT, frontend="julia")
 
 
-_PACKAGES = {"Julia": "julia", **{f"{name}.jl": name for name in ("CUDA", "GPUCompiler", "LLVM", "Metal")}}
+_PACKAGES = {
+    "Julia": "julia",
+    "GPUCompiler": "GPUCompiler",
+    **{f"{name}.jl": name for name in ("CUDA", "GPUCompiler", "LLVM", "Metal")},
+}
 
 RULES = (
-    *(installed_version, trace_of_julia, versions_of("julia_versions", _PACKAGES)),
+    *(versioninfo, installed_version, trace_of_julia, versions_of("julia_versions", _PACKAGES)),
     *(stack_of_last_words, signal_dump, windows_exception, gc_invariant_violation, function_in_llvm_error),
     *(unreachable_reached, damaged_gc_heap, inference_overflow, inference_error, unexpected_error),
     *(kernel_error, invalid_ir, gpu_compiler_bug, llvm_exception, tool_failure, metal_error, call_into_host),

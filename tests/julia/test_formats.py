@@ -6,6 +6,7 @@ from crashkit import plugins
 from crashkit.logs.reader import read_failures
 from crashkit.logs.signature import signature_of
 from crashkit_julia.methods import readable
+from support import capture, write
 
 LAUNCH = "Stacktrace:\n [1] launch(n::Int64)\n   @ Main /home/ada/sim.jl:9\n"
 FRAMES = "emit_call at /build/src/codegen.cpp:3100\nstep at /home/ada/sim.jl:9\n"
@@ -102,3 +103,13 @@ def test_other_programs_errors_are_not_julias():
 )
 def test_a_signature_reads_as_a_call(types, method):
     assert readable(types) == method
+
+
+def test_versions_come_from_versioninfo_and_the_package_status():
+    log = "Julia Version 1.10.4\n  LLVM: libLLVM-15.0.7 (ORCJIT)\n  [052768ef] CUDA v5.4.2\n- GPUCompiler: 0.26.5\n"
+    write("pasted.txt", f"{log}Illegal inttoptr\n")
+    environment = capture("--log", "pasted.txt")[1]["environment"]
+    assert environment["interpreter"]["version"] == "1.10.4"
+    assert {"libLLVM": "15.0.7", "CUDA": "5.4.2", "GPUCompiler": "0.26.5"}.items() <= environment[
+        "packages"
+    ].items()
