@@ -19,6 +19,7 @@ PLUGIN = "plugin"
 
 def _install(session: nox.Session, extras: str = "[dev]") -> None:
     """With bytecode, since the tests start crashkit hundreds of times."""
+    session.env["PYTHONDONTWRITEBYTECODE"] = None
     session.install("-q", "-e", f".{extras}", env={"UV_COMPILE_BYTECODE": "1"})
 
 
