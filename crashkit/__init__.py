@@ -9,13 +9,18 @@ from typing import TYPE_CHECKING
 from crashkit.version import __version__ as __version__
 
 if TYPE_CHECKING:
+    from crashkit.analysis.bisection import Bisection as Bisection
+    from crashkit.analysis.group import Grouping as Grouping
     from crashkit.analysis.replay import Replay as Replay
+    from crashkit.api import bisect as bisect
     from crashkit.api import bundles as bundles
     from crashkit.api import capture as capture
+    from crashkit.api import known as known
     from crashkit.api import load as load
     from crashkit.api import replay as replay
     from crashkit.bundle import Bundle as Bundle
     from crashkit.capturing.capture import Capture as Capture
+    from crashkit.capturing.from_log import Imported as Imported
     from crashkit.crash import Cause as Cause
     from crashkit.crash import Crash as Crash
     from crashkit.crash import Failure as Failure
@@ -24,9 +29,15 @@ if TYPE_CHECKING:
     from crashkit.crash import Phase as Phase
     from crashkit.crash import Verdict as Verdict
     from crashkit.crash import json_schema as json_schema
+    from crashkit.dump_reader import Dump as Dump
+    from crashkit.dump_reader import DumpedModule as DumpedModule
+    from crashkit.dump_reader import DumpReader as DumpReader
     from crashkit.errors import CrashkitError as CrashkitError
     from crashkit.errors import CrashkitWarning as CrashkitWarning
     from crashkit.errors import UntrustedBundleError as UntrustedBundleError
+    from crashkit.existing import capture_dump as capture_dump
+    from crashkit.existing import capture_log as capture_log
+    from crashkit.existing import group as group
     from crashkit.frontend import Frontend as Frontend
     from crashkit.frontend import ModuleReplay as ModuleReplay
     from crashkit.frontend import NoReplay as NoReplay
@@ -39,10 +50,16 @@ if TYPE_CHECKING:
     from crashkit.logs.rules import LogRule as LogRule
     from crashkit.logs.rules import Role as Role
     from crashkit.logs.rules import rule as rule
+    from crashkit.matrix.known import Known as Known
     from crashkit.run.plan import RunPlan as RunPlan
 
 _EXPORTS = {
-    "api": ("capture", "load", "bundles", "replay"),
+    "api": ("capture", "load", "bundles", "replay", "bisect", "known"),
+    "existing": ("capture_log", "capture_dump", "group"),
+    "capturing.from_log": ("Imported",),
+    "analysis.group": ("Grouping",),
+    "analysis.bisection": ("Bisection",),
+    "matrix.known": ("Known",),
     "capturing.capture": ("Capture",),
     "analysis.replay": ("Replay",),
     "bundle": ("Bundle",),
@@ -52,6 +69,7 @@ _EXPORTS = {
     "hookspecs": ("hookimpl",),
     "frontend": ("Frontend", "Replayer", "ReplayRequest", "ModuleReplay", "NoReplay"),
     "language": ("Language", "Releases"),
+    "dump_reader": ("DumpReader", "Dump", "DumpedModule"),
     "logs.rules": ("Clue", "LogRule", "Role", "rule"),
     "run.plan": ("RunPlan",),
 }

@@ -7,8 +7,6 @@ import re
 import shutil
 from pathlib import Path
 
-import msgspec
-
 from crashkit import plugins
 from crashkit.bundle import SOURCES, Bundle
 from crashkit.crash import Program
@@ -74,12 +72,9 @@ def plan_rerun(bundle: Bundle, sources: Path, interpreter: Path, scratch: Path) 
 
     recorded = bundle.crash.environment.interpreter
     language = plugins.find_language(recorded.language if recorded else None)
-    recorded_variables = {name: _without_outputs(name, value) for name, value in program.variables.items()}
-    program = msgspec.structs.replace(
-        program, variables={name: each for name, each in recorded_variables.items() if each}
-    )
     allowed = (name for each in plugins.frontends() for name in each.variables)
-    variables = recordable(program.variables, allowed)
+    kept = ((name, _without_outputs(name, value)) for name, value in program.variables.items())
+    variables = recordable({name: value for name, value in kept if value}, allowed)
     return RunPlan(
         language=language.name if language else None,
         command=(str(interpreter), *map(moved, program.arguments or ())),

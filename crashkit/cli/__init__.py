@@ -18,6 +18,9 @@ _COMMANDS = {
     "list": "List the bundles in a folder.",
     "group": "Sort bundles and logs by the bug that they show.",
     "replay": "Check whether a bundle still fails the same way.",
+    "bisect": "Find the releases that brought and fixed a failure.",
+    "add": "Turn a capture into a regression test.",
+    "matrix": "Run the known crashes in each of their environments.",
     "env": "List and remove cached environments.",
 }
 

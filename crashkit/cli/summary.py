@@ -12,9 +12,11 @@ from rich.text import Text
 
 from crashkit import plugins
 from crashkit.bundle import DUMP, SOURCES, Bundle
+from crashkit.cli.known_rows import known_rows
 from crashkit.cli.text import near, printable, quoted, shorten
 from crashkit.crash import Crash, Failure, Kind, Location, Phase, Verdict
 from crashkit.errors import CrashkitError
+from crashkit.matrix.known import look_up
 
 _KINDS = {
     Kind.TIMEOUT: "timeout",
@@ -67,7 +69,8 @@ def print_bundle(out: Console, bundle: Bundle, *, full: bool = False) -> None:
     crash = bundle.crash
     print_failure(out, crash, full=full)
     out.print()
-    print_rows(out, [*_where(bundle), *_evidence(bundle, full)])
+    known = look_up(crash)
+    print_rows(out, [*_where(bundle), *(known_rows(known) if known else ()), *_evidence(bundle, full)])
     out.print()
     if crash.ir or (crash.program and crash.program.arguments is not None):
         out.print(
@@ -106,7 +109,8 @@ def print_table(out: Console, header: tuple[str, ...], rows: list[tuple[str, ...
 def headline(failure: Failure) -> str:
     phase = _PHASES[failure.phase] if failure.phase and failure.kind != Kind.PROGRAM_ERROR else None
     unit = phase and failure.unit and shorten(failure.unit, _UNIT_LENGTH)
-    words = filter(None, (_KINDS[failure.kind], phase, unit, failure.signal and f"({failure.signal})"))
+    what = _KINDS[failure.kind] if failure.recognised else "unrecognised failure"
+    words = filter(None, (what, phase, unit, failure.signal and f"({failure.signal})"))
     return f"{failure.frontend or 'crashkit'}: {' '.join(words)}"
 
 
