@@ -10,13 +10,16 @@ from crashkit.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from crashkit.analysis.bisection import Bisection as Bisection
+    from crashkit.analysis.blame import Blame as Blame
     from crashkit.analysis.group import Grouping as Grouping
     from crashkit.analysis.replay import Replay as Replay
     from crashkit.api import bisect as bisect
+    from crashkit.api import blame as blame
     from crashkit.api import bundles as bundles
     from crashkit.api import capture as capture
     from crashkit.api import known as known
     from crashkit.api import load as load
+    from crashkit.api import reduce_ir as reduce_ir
     from crashkit.api import replay as replay
     from crashkit.bundle import Bundle as Bundle
     from crashkit.capturing.capture import Capture as Capture
@@ -51,10 +54,13 @@ if TYPE_CHECKING:
     from crashkit.logs.rules import Role as Role
     from crashkit.logs.rules import rule as rule
     from crashkit.matrix.known import Known as Known
+    from crashkit.reduce.ir import Reduction as Reduction
     from crashkit.run.plan import RunPlan as RunPlan
 
 _EXPORTS = {
-    "api": ("capture", "load", "bundles", "replay", "bisect", "known"),
+    "analysis.blame": ("Blame",),
+    "reduce.ir": ("Reduction",),
+    "api": ("blame", "reduce_ir", "capture", "load", "bundles", "replay", "bisect", "known"),
     "existing": ("capture_log", "capture_dump", "group"),
     "capturing.from_log": ("Imported",),
     "analysis.group": ("Grouping",),

@@ -18,8 +18,11 @@ from crashkit.run.environments import Progress, silent
 
 if TYPE_CHECKING:
     from crashkit.analysis.bisection import Bisection
+    from crashkit.analysis.blame import Blame
     from crashkit.analysis.replay import Replay
+    from crashkit.analysis.workbench import Settings
     from crashkit.matrix.known import Known
+    from crashkit.reduce.ir import Reduction
 
 PathLike = str | os.PathLike[str]
 
@@ -106,6 +109,68 @@ def replay(
         use_program=program,
         progress=progress,
     )
+
+
+def blame(
+    bundle: Bundle | PathLike | None = None,
+    *,
+    python: PathLike | None = None,
+    julia: PathLike | None = None,
+    output: PathLike | None = None,
+    timeout: float | None = None,
+    memory: int | None = None,
+    trust: bool = False,
+    progress: Progress = silent,
+) -> Blame:
+    """Name the guilty pass, as far as runs of the module show it. Files go to `output`, or into the bundle."""
+    from crashkit.analysis import blame as blaming
+
+    return blaming.blame(
+        bundle if isinstance(bundle, Bundle) else load(bundle),
+        _settings(python, julia, timeout, memory, trust),
+        output=None if output is None else Path(output),
+        progress=progress,
+    )
+
+
+def reduce_ir(
+    bundle: Bundle | PathLike | None = None,
+    *,
+    python: PathLike | None = None,
+    julia: PathLike | None = None,
+    output: PathLike | None = None,
+    jobs: int | None = None,
+    time_limit: float | None = None,
+    timeout: float | None = None,
+    memory: int | None = None,
+    trust: bool = False,
+    progress: Progress = silent,
+) -> Reduction:
+    """Shrink the bundle's module while it fails the same way. An earlier reduction in `output` is resumed.
+
+    `time_limit` bounds the search and `timeout` each test, in seconds. `jobs` is by default the number of cores.
+    """
+    from crashkit.reduce import ir
+
+    if any(each is not None and not each > 0 for each in (jobs, time_limit)):
+        raise CrashkitError("the number of jobs and the time limit must be above zero.")
+    return ir.reduce_ir(
+        bundle if isinstance(bundle, Bundle) else load(bundle),
+        _settings(python, julia, timeout, memory, trust),
+        output=None if output is None else Path(output),
+        jobs=jobs,
+        time_limit=time_limit,
+        progress=progress,
+    )
+
+
+def _settings(
+    python: PathLike | None, julia: PathLike | None, timeout: float | None, memory: int | None, trust: bool
+) -> Settings:
+    from crashkit.analysis.workbench import Settings
+
+    given = None if python is None else os.fspath(python)
+    return Settings(python=given, choice=_choice(julia), timeout=timeout, memory=memory, trusted=trust)
 
 
 def _choice(julia: PathLike | None) -> Choice | None:

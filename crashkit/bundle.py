@@ -18,11 +18,25 @@ SOURCES = "sources"
 IR = "ir"
 DUMP = "dump"
 PROJECT = "project"
+BLAME = "blame"
+REDUCED = "reduced"
 SYSTEM_INFORMATION = "environment.txt"
 EXCEPTION = "exception.log"
 PYTHON_STACKS = "python-stacks.log"
 BISECTION = "bisect.json"
-CONTENTS = (RECORD, SOURCES, IR, DUMP, PROJECT, SYSTEM_INFORMATION, EXCEPTION, PYTHON_STACKS, BISECTION)
+CONTENTS = (
+    RECORD,
+    SOURCES,
+    IR,
+    DUMP,
+    PROJECT,
+    SYSTEM_INFORMATION,
+    EXCEPTION,
+    PYTHON_STACKS,
+    BISECTION,
+    BLAME,
+    REDUCED,
+)
 """With the logs, all that crashkit puts in a bundle. A folder that holds anything else is never replaced."""
 
 DEFAULT_FOLDER = Path("crashes")

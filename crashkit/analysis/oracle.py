@@ -88,18 +88,22 @@ class Oracle:
             scratch = Path(name).resolve()
             (scratch / "work").mkdir()
             if isinstance(candidate, ProgramCandidate):
-                judgement = self._compare(self.observe(candidate, scratch), scratch, None)
+                judgement = self.compare(self.observe(candidate, scratch), scratch, None)
                 return dataclasses.replace(judgement, output=_tail(scratch / DETACHED_LOG)[-_OUTPUT_KEPT:])
             replay = self.plan_module(candidate, scratch / "work")
             if isinstance(replay, NoReplay):
                 return Judgement(Verdict.INVALID, reason=replay.reason)
-            judgement = self._compare(self._run(replay.plan, scratch), scratch, replay.invalid_if)
+            judgement = self.judge_replay(replay, scratch)
             if controlled and replay.control and judgement.verdict in (Verdict.SAME, Verdict.DIFFERENT):
                 (scratch / "control").mkdir()
                 if failed := self._run(replay.control, scratch / "control"):
                     reason = "the compiler fails on a trivial module too"
                     return Judgement(Verdict.INVALID, failed.incident.failure, reason)
             return judgement
+
+    def judge_replay(self, replay: ModuleReplay, scratch: Path) -> Judgement:
+        """In a fresh process. The evidence stays in `scratch`."""
+        return self.compare(self._run(replay.plan, scratch), scratch, replay.invalid_if)
 
     def observe(self, candidate: ProgramCandidate, scratch: Path) -> Diagnosis | None:
         """Run a program in `scratch/work`, and leave all the evidence in `scratch`."""
@@ -116,24 +120,25 @@ class Oracle:
         frontend = plugins.find_frontend(self.bundle.crash.frontend)
         if not isinstance(frontend, Replayer):
             return NoReplay(f"no installed plugin replays {self.bundle.crash.frontend} modules")
-        return frontend.plan_replay(
-            ReplayRequest(
-                bundle=Bundle(self.bundle.path.absolute(), self.bundle.crash),
-                module=candidate.path.absolute(),
-                interpreter=self.interpreter,
-                is_same_compiler=self.is_same_compiler,
-                scratch=scratch,
-                dump=candidate.dump and candidate.dump.absolute(),
-            )
+        return frontend.plan_replay(self.request_for(candidate.path, scratch, candidate.dump))
+
+    def request_for(self, module: Path, scratch: Path, dump: Path | None = None) -> ReplayRequest:
+        return ReplayRequest(
+            bundle=Bundle(self.bundle.path.absolute(), self.bundle.crash),
+            module=module.absolute(),
+            interpreter=self.interpreter,
+            is_same_compiler=self.is_same_compiler,
+            scratch=scratch,
+            dump=dump and dump.absolute(),
         )
 
     def _run(self, plan: RunPlan, scratch: Path) -> Diagnosis | None:
         session = ProbeSession(scratch / "journal")
-        plan = dataclasses.replace(plan, variables=self._variables(plan, scratch), limits=self.limits)
+        plan = dataclasses.replace(plan, variables=self.variables_for(plan, scratch), limits=self.limits)
         outcome = run_detached(session.instrument(plan), scratch, session)
         return diagnose(outcome, session.folder, effective_limits(self.limits))
 
-    def _compare(self, diagnosis: Diagnosis | None, scratch: Path, invalid_if: str | None) -> Judgement:
+    def compare(self, diagnosis: Diagnosis | None, scratch: Path, invalid_if: str | None) -> Judgement:
         """`invalid_if` is None for a program."""
         if diagnosis is None:
             return Judgement(Verdict.PASSES)
@@ -152,7 +157,7 @@ class Oracle:
             reason = rejected and rejected[rejected.lastindex or 0]
         return Judgement(Verdict.INVALID if reason else Verdict.DIFFERENT, failure, reason)
 
-    def _variables(self, plan: RunPlan, scratch: Path) -> dict[str, str | None]:
+    def variables_for(self, plan: RunPlan, scratch: Path) -> dict[str, str | None]:
         """The flags in the shell that replays must not change the answer."""
         frontends = plugins.frontends()
         inherited = recordable(environment_of({}), (name for each in frontends for name in each.variables))

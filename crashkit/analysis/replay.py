@@ -92,7 +92,7 @@ def replay(
         )
 
     module = bundle.ir()
-    route = NoReplay("you asked for it") if use_program else _route(oracle_for(Path("interpreter")), module)
+    route = NoReplay("you asked for it") if use_program else route_of(oracle_for(Path("interpreter")), module)
     if isinstance(route, ModuleReplay) and module is not None:
         if route.runs_code:
             trust.require(bundle, trusted, "run its module as native code")
@@ -132,7 +132,7 @@ def _by_stand_in(judgement: Judgement, target: Target) -> Judgement:
     return Judgement(Verdict.INVALID, reason=reason)
 
 
-def _route(oracle: Oracle, module: Path | None) -> ModuleReplay | NoReplay:
+def route_of(oracle: Oracle, module: Path | None) -> ModuleReplay | NoReplay:
     crash = oracle.bundle.crash
     if module is None:
         return NoReplay("this failure has no module to replay")

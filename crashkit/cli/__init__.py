@@ -21,6 +21,8 @@ _COMMANDS = {
     "bisect": "Find the releases that brought and fixed a failure.",
     "add": "Turn a capture into a regression test.",
     "matrix": "Run the known crashes in each of their environments.",
+    "blame": "Name the compiler pass at fault.",
+    "reduce": "Shrink the failing module to a few operations.",
     "env": "List and remove cached environments.",
 }
 

@@ -20,6 +20,8 @@ _ELF64_SYMBOL = struct.Struct("<IBBHQQ")
 _FUNCTION_TYPES = (2, 10)
 _STACK_SLACK = 64 << 10
 
+_known: dict[tuple[Path, int, bool], dict[int, str | None]] = {}
+
 
 def native_stack(event: Event) -> tuple[str, ...]:
     """The frames below the signal handlers, innermost first."""
@@ -67,6 +69,18 @@ def name_frames(stack: Sequence[str], folder: Path) -> tuple[str, ...]:
 
 
 def _names(path: Path, wanted: Iterable[int], *, are_offsets: bool) -> dict[int, str]:
+    """Remembered: a reduction meets the same frames hundreds of times, and a symbol table is large."""
+    try:
+        known = _known.setdefault((path, path.stat().st_mtime_ns, are_offsets), {})
+    except OSError:
+        return {}
+    places = set(wanted)
+    if missing := places - known.keys():
+        known.update({**dict.fromkeys(missing), **_look_up(path, missing, are_offsets=are_offsets)})
+    return {at: name for at in places if (name := known[at])}
+
+
+def _look_up(path: Path, wanted: Iterable[int], *, are_offsets: bool) -> dict[int, str]:
     from elftools.common.exceptions import ELFError
     from elftools.elf.elffile import ELFFile
 

@@ -52,7 +52,7 @@ def run_attached(plan: RunPlan, log_folder: Path, watcher: Watcher | None = None
             relay.resize()
 
     with contextlib.ExitStack() as stack:
-        forwarder = stack.enter_context(SignalForwarder(_child_setup(Limits()), resize))
+        forwarder = stack.enter_context(SignalForwarder(child_setup(Limits()), resize))
         try:
             run = _Run(plan, stdout=relays[0].program_end, stderr=relays[-1].program_end, close_fds=False)
             forwarder.forward_to(run.process)
@@ -127,7 +127,7 @@ class _Run:
                 plan.command,
                 cwd=plan.cwd,
                 env=environment_of({**plan.variables, MARKER: marker_for(run_id)}),
-                preexec_fn=_child_setup(plan.limits),
+                preexec_fn=child_setup(plan.limits),
                 **streams,
             )
         except OSError as error:
@@ -202,7 +202,7 @@ class _Run:
                 self.tree.kill()
 
 
-def _child_setup(limits: Limits) -> Callable[[], None]:
+def child_setup(limits: Limits) -> Callable[[], None]:
     """What the child does between fork and exec, where it may take no lock: so look everything up first."""
     prctl = ctypes.CDLL(None).prctl if sys.platform == "linux" else None
     wanted = {resource.RLIMIT_CORE: (0, resource.getrlimit(resource.RLIMIT_CORE)[1])}

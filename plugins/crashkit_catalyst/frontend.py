@@ -15,12 +15,14 @@ from crashkit.crash import Environment
 from crashkit.logs.formats.mlir import user_location_in
 from crashkit.run.scripts import Script
 from crashkit_catalyst import replay
+from crashkit_catalyst.blame import Blaming
+from crashkit_catalyst.reduce import Reducing
 
 if TYPE_CHECKING:
     from importlib.metadata import Distribution
 
 
-class Catalyst(Frontend):
+class Catalyst(Blaming, Reducing, Frontend):
     name = "catalyst"
     module = "catalyst"
     probe = Path(__file__).parent / "probe"

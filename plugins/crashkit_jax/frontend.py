@@ -14,6 +14,8 @@ from crashkit import Failure, Frontend, ModuleReplay, NoReplay, Phase, ReplayReq
 from crashkit.crash import Environment
 from crashkit.logs.frames import function_of
 from crashkit_jax import accelerators, replay
+from crashkit_jax.blame import Blaming
+from crashkit_jax.reduce import Reducing
 
 if TYPE_CHECKING:
     from importlib.metadata import Distribution
@@ -50,7 +52,7 @@ def _pass_in(frames: Sequence[str]) -> str | None:
     return None
 
 
-class Jax(Frontend):
+class Jax(Blaming, Reducing, Frontend):
     name = "jax"
     module = "jax"
     probe = Path(__file__).parent / "probe"

@@ -13,6 +13,8 @@ from crashkit.evidence.session import VARIABLES
 from crashkit.language import Evidence, Setting
 from crashkit.run.environments import Progress
 from crashkit_julia import incidents, journal, launch, modules, projects, releases, replay, stacks
+from crashkit_julia.blame import Blaming
+from crashkit_julia.reduce import Reducing
 
 if TYPE_CHECKING:
     from crashkit.evidence.incident import Incident
@@ -27,7 +29,7 @@ _EMITTING = re.compile(r"\btypeinf|^emit_\w+\b")
 _IN_LLVM = re.compile(r"\bllvm::.*(?:Pass|orc::)|\bLLVM[A-Z]")
 
 
-class Julia(Frontend):
+class Julia(Blaming, Reducing, Frontend):
     name = "julia"
     module = "juliacall"
     probe = launch.PROBE

@@ -32,7 +32,7 @@ def main(job: dict[str, Any]) -> None:
         text = file.read()
     if job["module"].endswith((".hlo", ".hlo.pb")):
         text = _from_hlo(text, is_proto=job["module"].endswith(".pb"))
-    parameters = _parameter_types(text) if job["options"] or job["execute"] else []
+    parameters = _parameter_types(text) if job["module"].endswith(".mlir") or job["execute"] else []
     options = _options(job)
     jax.config.update("jax_enable_x64", True)  # So that 64-bit inputs stay so.
     by_id = {device.id: device for device in jax.devices(job["platform"])}
@@ -109,6 +109,12 @@ def _options(job: dict[str, Any]) -> Any:
     defaults = xla_client.CompileOptions()
     for name in filter(_PATH_OPTION.search, dir(debug)):
         setattr(debug, name, getattr(defaults.executable_build_options.debug_options, name))
+    if job.get("disabled"):
+        debug.xla_disable_hlo_passes = ",".join(
+            filter(None, (debug.xla_disable_hlo_passes, *job["disabled"]))
+        )
+    if job.get("dump_passes"):
+        debug.xla_dump_hlo_pass_re = job["dump_passes"]
     if job["dump"]:
         debug.xla_dump_to = job["dump"]
         debug.xla_dump_hlo_as_text = debug.xla_dump_hlo_as_proto = True
