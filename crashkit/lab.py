@@ -21,6 +21,8 @@ class Experiment:
     """Modules that a warm worker imports before it forks, if the plan runs a Python script."""
     is_past: Callable[[str], bool] | None = None
     """Whether the output so far shows the run to be past the failure. It is then stopped, and passes."""
+    last_words: str | None = None
+    """A pattern for a line after which the process only dies, slowly. If it tells the failure, the run ends there."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -10,22 +10,23 @@ import shutil
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from crashkit import trust
+from crashkit import plugins, trust
 from crashkit.analysis import targets
-from crashkit.analysis.oracle import Judgement, Oracle, limits_for
+from crashkit.analysis.oracle import Judgement, Oracle, fails_alike, limits_for
 from crashkit.analysis.replay import route_of
 from crashkit.bundle import Bundle
-from crashkit.crash import Verdict
+from crashkit.crash import Failure, Verdict
 from crashkit.errors import CrashkitError
 from crashkit.evidence.diagnosis import diagnose
 from crashkit.evidence.session import ProbeSession
 from crashkit.frontend import ModuleReplay, NoReplay
 from crashkit.lab import Experiment, Trial
 from crashkit.language import Choice
+from crashkit.logs.reader import read_failures
 from crashkit.run.environments import Progress
 from crashkit.run.plan import RunPlan
 from crashkit.run.supervisor import DETACHED_LOG, effective_limits
@@ -137,16 +138,16 @@ class Workbench:
 
     def _fork(self, experiment: Experiment, replay: ModuleReplay, scratch: Path) -> Judgement:
         log = scratch / DETACHED_LOG
-        is_past = _watching(log, experiment.is_past)
+        early = _EarlyVerdict(log, experiment, self.bundle.crash)
         plan = dataclasses.replace(replay.plan, variables={"TMPDIR": str(scratch)}, limits=self.oracle.limits)
         with self._station(replay.plan, experiment.preload) as station:
             for journal in station.session.folder.glob("*-*"):
                 shutil.rmtree(journal, ignore_errors=True)
             outcome = station.worker.run(
-                plan, log, station.session, lambda: self.cancelled.is_set() or is_past()
+                plan, log, station.session, lambda: self.cancelled.is_set() or early.look() is not None
             )
-            if is_past():  # Also if it failed before it could be stopped: no verdict depends on timing.
-                return Judgement(Verdict.PASSES)
+            if judgement := early.look():  # Also if it ended before it was stopped: timing decides nothing.
+                return judgement
             if outcome.interrupted:
                 return Judgement(Verdict.TIMEOUT)
             diagnosis = diagnose(outcome, station.session.folder, effective_limits(plan.limits))
@@ -176,16 +177,30 @@ class Workbench:
         idle.append(station)
 
 
-def _watching(log: Path, is_past: Callable[[str], bool] | None) -> Callable[[], bool]:
-    size, answer = 0, False
+class _EarlyVerdict:
+    """Reads a run's log as it grows, for what settles the verdict before the run has ended."""
 
-    def look() -> bool:
-        nonlocal size, answer
-        if is_past is not None and not answer and (now := log.stat().st_size) != size:
-            size, answer = now, is_past(log.read_text(errors="replace").rpartition("\n")[0])
-        return answer
+    def __init__(self, log: Path, experiment: Experiment, original: Failure) -> None:
+        self._log, self._experiment, self._original = log, experiment, original
+        self._size = 0
+        self._found: Judgement | None = None
 
-    return look
+    def look(self) -> Judgement | None:
+        is_wanted = self._experiment.is_past or self._experiment.last_words
+        if is_wanted and self._found is None and (size := self._log.stat().st_size) != self._size:
+            self._size = size
+            self._found = self._judge(self._log.read_text(errors="replace").rpartition("\n")[0])
+        return self._found
+
+    def _judge(self, output: str) -> Judgement | None:
+        is_past, last_words = self._experiment.is_past, self._experiment.last_words
+        if is_past and is_past(output):
+            return Judgement(Verdict.PASSES)
+        if last_words and (found := re.search(last_words, output, re.MULTILINE)):
+            for failure in read_failures([output[found.start() :]], plugins.log_rules()):
+                if fails_alike(self._original, failure):
+                    return Judgement(Verdict.SAME, failure)
+        return None
 
 
 @contextlib.contextmanager

@@ -26,10 +26,11 @@ from crashkit.reduce.llvm import LlvmSearch
 from crashkit.reduce.mlir.search import MlirSearch
 from crashkit.reduce.other_crashes import OtherCrashes
 from crashkit.reduce.session import Session
-from crashkit.reduce.steadiness import NotReproducedError, Steadiness
+from crashkit.reduce.steadiness import FIRST_RUNS, NotReproducedError, Steadiness
 from crashkit.run.environments import Progress
 
 RECORD = "reduction.json"
+_LIMITS = (Kind.TIMEOUT, Kind.OUT_OF_MEMORY)
 _LEAST_TEST_SECONDS = 20.0
 _SLOWER_THAN_ORIGINAL = 10
 
@@ -173,13 +174,13 @@ def _check_original(
 
 def _default_jobs(kind: Kind) -> int:
     """Tests that each run into a limit on time or memory would get in one another's way."""
-    if kind in (Kind.TIMEOUT, Kind.OUT_OF_MEMORY):
+    if kind in _LIMITS:
         return 1
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def _fails(session: Session, experiment: Experiment, module: Path, *, fresh: bool) -> bool:
-    attempts = range(session.steadiness.attempts)
+    attempts = range(max(FIRST_RUNS if fresh else 1, session.steadiness.attempts))
     return any(session.bench.run(experiment, module, fresh=fresh).is_same for _ in attempts)
 
 
@@ -190,7 +191,13 @@ def _write_script(session: Session, writer: ScriptWriter, module: Path) -> str |
     trial = session.bench.new_folder()
     for each, content in {**standalone.files, name: module.read_bytes()}.items():
         (trial / each).write_bytes(content)
-    if not _fails(session, standalone.experiment, trial / standalone.script, fresh=False):
+    kind = session.bench.bundle.crash.kind
+    if kind in _LIMITS:  # Their signatures hold the phase, which a script without the probe does not tell.
+        failure = session.bench.run(standalone.experiment, trial / standalone.script).failure
+        fails = failure is not None and failure.kind == kind
+    else:
+        fails = _fails(session, standalone.experiment, trial / standalone.script, fresh=False)
+    if not fails:
         session.folder.remove(standalone.script)
         return None
     for each, content in standalone.files.items():

@@ -53,9 +53,9 @@ class Blaming:
 
 
 def cheapest(lab: Lab, module: Path) -> Cheapen:
-    """Do without the symbolizer, unless the failure is known by a frame that only it names."""
-    quick = lab.run(experiments.without_symbolizer(experiments.whole()), module)
-    return experiments.without_symbolizer if quick.is_same else lambda experiment: experiment
+    """The shortcuts of `directly`, unless the failure is known by something that they lose, such as a frame."""
+    quick = lab.run(experiments.directly(experiments.only(experiments.steps_of(lab))), module)
+    return experiments.directly if quick.is_same else lambda experiment: experiment
 
 
 def failing_prefix(lab: Lab, module: Path, steps: Sequence[Step], cheapen: Cheapen) -> int | None:
@@ -64,7 +64,8 @@ def failing_prefix(lab: Lab, module: Path, steps: Sequence[Step], cheapen: Cheap
     def fails(count: int) -> bool:
         return lab.run(cheapen(experiments.only(steps[:count])), module).is_same
 
-    return shortest_failing_prefix(len(steps), fails) if steps and fails(len(steps)) else None
+    count = shortest_failing_prefix(len(steps) + 1, fails)
+    return count if count <= len(steps) else None
 
 
 def _in_mlir(lab: Lab, module: Path, steps: Sequence[Step], cheapen: Cheapen) -> Culprit:

@@ -125,6 +125,20 @@ def without_symbolizer(experiment: Experiment) -> Experiment:
     return dataclasses.replace(experiment, plan=plan)
 
 
+def directly(experiment: Experiment) -> Experiment:
+    """For `only`: with no Python around the compiler, and ended at a failed assertion, before the stack dump."""
+
+    def plan(request: ReplayRequest) -> ModuleReplay | NoReplay:
+        found = experiment.plan(request)
+        if isinstance(found, NoReplay):
+            return found
+        python, _, job = found.plan.command
+        changed = dataclasses.replace(found.plan, command=(python, str(PROBE / "direct.py"), job))
+        return dataclasses.replace(found, plan=changed)
+
+    return without_symbolizer(Experiment(plan, PRELOAD, last_words=r"^.*: Assertion .* failed"))
+
+
 def running_pass(log: str) -> str | None:
     """The LLVM pass that a stack dump names, the innermost."""
     names = re.findall(r"^\d+\.\s+Running pass ['\"](.+?)['\"]", log, re.MULTILINE)

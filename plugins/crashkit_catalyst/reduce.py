@@ -28,7 +28,10 @@ class Reducing:
         cheapen = blame.cheapest(lab, module)
         steps = experiments.steps_of(lab)
         count = blame.failing_prefix(lab, module, steps, cheapen)
-        return cheapen(experiments.whole() if count is None else experiments.only(steps[:count]))
+        if count is not None:
+            return cheapen(experiments.only(steps[:count]))
+        quiet = experiments.without_symbolizer(experiments.whole())
+        return quiet if lab.run(quiet, module).is_same else experiments.whole()
 
     def generic_form(self, lab: Lab, module: Path) -> str:
         text = experiments.printed(lab, module, (), _GENERIC)

@@ -12,6 +12,8 @@ from crashkit.lab import Experiment, Lab, Standalone
 from crashkit_jax import accelerators, experiments, replay
 
 _SCRIPT = "reproduce.py"
+_FAILED_CHECK = r"^(?:F\d{4} |[\d-]+ [\d:.]+: F )"
+"""XLA then takes longer to print its stack than it took to get there."""
 
 
 class Reducing:
@@ -23,7 +25,8 @@ class Reducing:
         trial = lab.run(whole, module)
         if not trial.is_same or lab.bundle.crash.phase == Phase.RUN:
             return whole
-        return dataclasses.replace(whole, is_past=experiments.Trace.of(trial.output()).is_left_behind)
+        trace = experiments.Trace.of(trial.output())
+        return dataclasses.replace(whole, is_past=trace.is_left_behind, last_words=_FAILED_CHECK)
 
     def generic_form(self, lab: Lab, module: Path) -> str:
         trial = lab.run(experiments.converting("generic"), module)

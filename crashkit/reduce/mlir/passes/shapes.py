@@ -11,17 +11,18 @@ from crashkit.reduce.mlir.module import SHAPE, Module, elements_of, shape_of
 
 _HOLDS_EXTENTS = re.compile(r"^(?!.*[Ss]egment).*(size|limit|length|shape)", re.IGNORECASE)
 _LISTED = re.compile(r'dense<(?:\[.*|".*)> : (tensor<.*)', re.DOTALL)
+_SMALL = 8
 _INTEGER = re.compile(r"(?<![\w.])\d+(?![\w.])")
 
 
 def shrink_shapes(problem: Problem[Module]) -> None:
-    """All extents together, and then each: to 1, to 2, or else by halves."""
+    """All extents together, and then each: to 1, to 2, or else by halves while it is large."""
     best = problem.best
     problem.first(_resized(best, dict.fromkeys(_extents(best), extent)) for extent in (1, 2))
     for extent in _extents(problem.best):
         while extent > 1:
             best = problem.best
-            options = sorted({1, 2, extent // 2} - {extent})
+            options = sorted({1, 2, extent // 2 if extent > _SMALL else 1} - {extent})
             taken = problem.first(_resized(best, {extent: each}) for each in options)
             extent = 0 if taken is None else options[taken]
 
