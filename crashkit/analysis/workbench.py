@@ -11,6 +11,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -31,6 +32,8 @@ from crashkit.run.environments import Progress
 from crashkit.run.plan import RunPlan
 from crashkit.run.supervisor import DETACHED_LOG, effective_limits
 from crashkit.run.workers import SERVER, WarmWorker
+
+_MAX_STARTING = 64
 
 
 class NoModuleError(CrashkitError):
@@ -68,6 +71,8 @@ class Workbench:
         self._progress = progress
         self._serials = itertools.count()
         self._lock = threading.Lock()
+        # A worker dies with the thread that started it, and a caller's thread may end before the work does.
+        self._parents = ThreadPoolExecutor(_MAX_STARTING)
         self._idle: dict[object, list[_Station]] = {}
 
     @property
@@ -132,6 +137,7 @@ class Workbench:
         while self._idle:
             for station in self._idle.popitem()[1]:
                 station.worker.close()
+        self._parents.shutdown()
 
     def _can_fork(self, plan: RunPlan) -> bool:
         return plan.command[0] == str(self.interpreter) and "".join(plan.command[1:2]).endswith(".py")
@@ -168,7 +174,8 @@ class Workbench:
                 variables=self.oracle.variables_for(plan, folder),
                 limits=self.oracle.limits,
             )
-            station = _Station(WarmWorker(session.instrument(server), folder / DETACHED_LOG), session)
+            worker = self._parents.submit(WarmWorker, session.instrument(server), folder / DETACHED_LOG)
+            station = _Station(worker.result(), session)
         try:
             yield station
         except BaseException:

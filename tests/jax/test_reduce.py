@@ -17,6 +17,11 @@ def captured(name, *options):
     return program, capture("--no-check", *options, program)[1]
 
 
+def heed_ctrl_c():
+    """A shell starts its background jobs deaf to it."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
 def run_alone(script, crash):
     command = [
         "sh",
@@ -54,7 +59,7 @@ def test_a_transformer_comes_down_to_its_one_product_across_an_interruption():
     program, crash = captured("transformer-dot-transpose")
     best = Path("b/reduced/module.mlir")
     with subprocess.Popen(
-        [*support.CRASHKIT, "reduce", "b", "-j1"], stdout=subprocess.PIPE, text=True
+        [*support.CRASHKIT, "reduce", "b", "-j1"], stdout=subprocess.PIPE, text=True, preexec_fn=heed_ctrl_c
     ) as first:
         wait_for(lambda: best.exists() and best.stat().st_size < 100_000, 300)
         first.send_signal(signal.SIGINT)
@@ -83,7 +88,7 @@ def test_a_crash_at_run_time_gets_a_script_with_mock_inputs():
 def test_hlo_from_a_dump_is_reduced_to_hlo():
     python = python_of("jax-0.6.2")
     source = (REPRODUCERS / "jax/dot-transpose/program.py").read_text()
-    support.write("program.py", source.replace("rotation), axes)", "rotation), axes) * jnp.sin(left).sum()"))
+    support.write("program.py", source.replace("rotation), axes)", "rotation), axes) * lax.sin(left).sum()"))
     variables = {**os.environ, "XLA_FLAGS": "--xla_dump_to=dump", "JAX_PLATFORMS": "cpu"}
     subprocess.run([python, "program.py"], env=variables, capture_output=True, check=False)
     capture("--python", python, "--dump", "dump")

@@ -1,7 +1,10 @@
 """Warm workers, on the toy compiler: a fork is judged as a fresh process is."""
 
+import dataclasses
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
+import msgspec
 import psutil
 import pytest
 
@@ -60,6 +63,24 @@ def test_a_hang_is_ended_at_the_limit_and_sooner_once_it_is_past_the_failure(ben
     module = bench.write("module", "hang")
     assert bench.run(Experiment(plan), module).is_same
     assert bench.run(Experiment(plan, is_past=lambda log: "cold" in log), module).verdict == Verdict.PASSES
+
+
+def test_a_worker_outlives_the_thread_that_asked_for_it(bench, plan):
+    module = bench.write("module", "fine")
+    with ThreadPoolExecutor(1) as executor:
+        executor.submit(bench.run, Experiment(plan), module).result()
+    assert bench.run(Experiment(plan), module).verdict == Verdict.PASSES
+
+
+def test_a_run_ends_at_last_words_that_tell_the_failure(bench, plan):
+    module = bench.write("module", "assert x > 0")
+    failure = bench.run(Experiment(plan), module).failure
+    crash = Crash(**msgspec.structs.asdict(failure))
+    bench.oracle = dataclasses.replace(bench.oracle, bundle=Bundle(bench.folder, crash))
+    experiment = Experiment(plan, last_words=r"^toyc: .*Assertion")
+    early = bench.run(experiment, module)
+    assert (early.verdict, bool(failure.frames), early.failure.frames) == (Verdict.SAME, True, ())
+    assert bench.run(experiment, bench.write("module", "assert other")).verdict == Verdict.DIFFERENT
 
 
 def test_results_do_not_follow_a_link_out_of_a_bundle(tmp_path):
