@@ -42,6 +42,14 @@ def seal_of(bundle: Bundle) -> str | None:
     return ".".join(parts)
 
 
+def seal_of_text(text: str) -> str | None:
+    """For what a later step adds to a bundle, and may run again."""
+    key = _key()
+    return (
+        None if key is None else hmac.new(key, b"text:" + text.encode(errors="replace"), "sha256").hexdigest()
+    )
+
+
 def is_own(bundle: Bundle) -> bool:
     """The second half of a seal covers the sources, which a user may delete before keeping a bundle."""
     try:

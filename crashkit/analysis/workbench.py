@@ -68,6 +68,8 @@ class Workbench:
         self.cancelled = threading.Event()
         """While it is set, every run on a worker ends at once, as a `timeout`."""
         self.runs = 0
+        self.needs_seals = False
+        """Whether modules are run as native code on the strength of the bundle's seal, which covers no result."""
         self._progress = progress
         self._serials = itertools.count()
         self._lock = threading.Lock()
@@ -230,6 +232,7 @@ def open_workbench(bundle: Bundle, settings: Settings, progress: Progress) -> It
         tempfile.TemporaryDirectory(prefix="crashkit-", ignore_cleanup_errors=True) as folder,
         contextlib.closing(Workbench(oracle, Path(folder).resolve(), progress)) as workbench,
     ):
+        workbench.needs_seals = route.runs_code and not settings.trusted
         yield workbench
 
 

@@ -57,3 +57,13 @@ def test_a_module_that_is_invalid_from_the_start_is_reduced_too():
     assert result["size_after"] < result["size_before"]
     assert "gradient.value_and_grad" in Path(result["path"]).read_text()
     assert result["cut"]["pass"] is None
+
+
+def test_a_module_that_gets_loaded_resumes_only_from_its_own_checkpoint():
+    captured("link-pivoted-qr")
+    first = cli_json("reduce", "b", "--time-limit=0.1")
+    assert (first["ended"], first["resumed"], bool(first["script"])) == ("time-limit", False, True)
+    assert cli_json("reduce", "b", "--time-limit=0.1")["resumed"]
+    with Path("b/reduced/located.mlir").open("a") as checkpoint:
+        checkpoint.write("// changed elsewhere\n")
+    assert not cli_json("reduce", "b", "--time-limit=0.1")["resumed"]

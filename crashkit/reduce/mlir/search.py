@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from crashkit import trust
 from crashkit.analysis.oracle import Judgement
 from crashkit.crash import Location, Verdict
 from crashkit.errors import CrashkitError
@@ -22,6 +23,7 @@ from crashkit.reduce.steadiness import NotReproducedError
 
 CHECKPOINT = "located.mlir"
 """The best module with its locations, from which a rerun goes on."""
+_SEAL = "located.seal"
 _CHECKPOINT_SECONDS = 2.0
 
 
@@ -77,6 +79,10 @@ class MlirSearch:
 
     def _earlier(self) -> Module | None:
         text = self._session.folder.read(CHECKPOINT)
+        if text and self._session.bench.needs_seals:
+            seal = trust.seal_of_text(text)
+            if seal is None or seal != self._session.folder.read(_SEAL):
+                return None
         try:
             return Module.parse(text) if text else None
         except CrashkitError:
@@ -92,7 +98,10 @@ class MlirSearch:
 
     def _checkpoint(self) -> None:
         if self._saved[0] is not self.best:
-            self._session.folder.write(CHECKPOINT, self.best.render(located=True))
+            text = self.best.render(located=True)
+            self._session.folder.write(CHECKPOINT, text)
+            if self._session.bench.needs_seals:
+                self._session.folder.write(_SEAL, trust.seal_of_text(text) or "")
             self._saved = (self.best, time.monotonic())
 
 
