@@ -20,7 +20,8 @@ from crashkit.run.tree import MARKER, ProcessTree, marker_for, oom_kills
 
 SERVER = Path(__file__).parent.parent / "probe" / "startup" / "forkserver.py"
 
-_POLL_SECONDS = 0.02
+_POLL_SECONDS = (0.004, 0.02)
+"""At first, when a few milliseconds are much of a test, and later."""
 _WATCH_SECONDS = 1.0
 _START_SECONDS = 300.0
 _UNWATCHED_SECONDS = 0.5
@@ -100,7 +101,8 @@ class WarmWorker:
     ) -> Kind | None:
         started = time.monotonic()
         next_tick = _WATCH_SECONDS
-        while not self._has_answer(_POLL_SECONDS) and not should_stop():
+        elapsed = 0.0
+        while not self._has_answer(_POLL_SECONDS[elapsed > _UNWATCHED_SECONDS]) and not should_stop():
             elapsed = time.monotonic() - started
             if limits.seconds and elapsed >= limits.seconds:
                 return Kind.TIMEOUT

@@ -18,7 +18,6 @@ DUMP = "dump"
 
 _PRELOAD = (
     "jax",
-    "scipy.linalg",
     "numpy.random",
     "jaxlib.mlir.dialects.mhlo",
     "jaxlib.mlir.dialects.builtin",

@@ -22,6 +22,8 @@ class Reducing:
 
     def quick_test(self, lab: Lab, module: Path) -> Experiment:
         whole = self.whole_test(lab)
+        if b"lapack_" in module.read_bytes():  # Its kernels come from SciPy, which each test would import.
+            whole = dataclasses.replace(whole, preload=(*whole.preload, "scipy.linalg"))
         trial = lab.run(whole, module)
         if not trial.is_same or lab.bundle.crash.phase == Phase.RUN:
             return whole

@@ -39,7 +39,8 @@ def main(job: dict[str, Any]) -> None:
     if not set(job["devices"]) <= set(by_id):
         sys.exit(f"cannot replay: the module needs {len(job['devices'])} devices, and there are {len(by_id)}")
     devices = [by_id[each] for each in job["devices"]]
-    _register_kernels()
+    if b"lapack_" in text or b"blas_" in text:
+        _register_kernels()
     with current().activity("jax", "compile", job["unit"]):
         executable = versions.compile_module(devices[0].client, text, devices, options)
     if job["execute"]:

@@ -17,9 +17,10 @@ from jax._src.lib import lapack, xla_client  # noqa: E402
 import jax  # noqa: E402
 
 jax.config.update("jax_enable_x64", True)
-lapack._lapack.initialize()
 devices = [each for number in JOB["devices"] for each in jax.devices(JOB["platform"]) if each.id == number]
 module = (HERE / JOB["module"]).read_text()
+if "lapack_" in module or "blas_" in module:
+    lapack._lapack.initialize()
 is_shardy = "xla.sdy." in module
 if JOB["module"].endswith(".hlo"):
     parse = getattr(xla_client._xla, "hlo_module_from_text", None) or xla_client.hlo.hlo_module_from_text
