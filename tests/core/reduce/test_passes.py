@@ -12,6 +12,7 @@ from crashkit.reduce.engine import run_passes
 from crashkit.reduce.mlir.guard import guard_for
 from crashkit.reduce.mlir.module import Module
 from crashkit.reduce.mlir.passes import ROUNDS
+from crashkit.reduce.mlir.syntax import signature
 from mlir_samples import WIRE, function, module, modules, operation, problem_for, verify
 
 PASSES = [each for group in ROUNDS for each in group]
@@ -115,7 +116,7 @@ def test_a_module_that_is_called_with_recorded_arguments_keeps_its_type():
     guard = guard_for(Module.parse(chain(9, 4)), fixed_interface=True)
     problem = reduced(chain(9, 4), lambda text: "odd.bad" in text, is_allowed=guard)
     assert names(problem) == ["odd.bad"]
-    assert problem.best.functions[0].get("function_type") == f"({ARRAY}) -> ({ARRAY})"
+    assert signature(problem.best.functions[0].get("function_type")) == ((ARRAY,), (ARRAY,))
 
 
 def test_aliases_branches_and_odd_attributes_are_read():
