@@ -129,8 +129,8 @@ class MlirCompiler(Protocol):
 class LlvmCompiler(Protocol):
     """A frontend whose modules are LLVM IR."""
 
-    def llvm_reduce(self, lab: Lab) -> Path:
-        """The `llvm-reduce` of the compiler's own LLVM version."""
+    def llvm_reduce(self, lab: Lab) -> Path | None:
+        """The `llvm-reduce` of the compiler's own LLVM version. None if that version never had one."""
 
 
 def shortest_failing_prefix(count: int, fails: Callable[[int], bool]) -> int:

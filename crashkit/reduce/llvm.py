@@ -15,10 +15,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from crashkit.analysis.oracle import Judgement
 from crashkit.crash import Limits, Location, Verdict
 from crashkit.errors import CrashkitError
 from crashkit.lab import LlvmCompiler
-from crashkit.reduce.engine import OutOfTimeError
+from crashkit.reduce import old_llvm
+from crashkit.reduce.engine import OutOfTimeError, Problem, run_passes
 from crashkit.reduce.session import Session
 from crashkit.reduce.steadiness import NotReproducedError
 from crashkit.run.plan import RunPlan
@@ -68,13 +70,37 @@ class LlvmSearch:
         if earlier := session.folder.read(session.name):
             session.is_resumed = self._fails(earlier)
         session.keep(self.best)
+        if self._tool is None:
+            self._edit_text()
+        else:
+            self._ask(self._tool)
+
+    def _edit_text(self) -> None:
+        session = self._session
+        named = LlvmModule(old_llvm.with_named_values(_NAMES_ITS_FILE.sub("", self.best.text)))
+        start = named if session.test(named.text).verdict == Verdict.SAME else self.best
+
+        def on_test(candidate: LlvmModule, judgement: Judgement) -> None:
+            if judgement.verdict == Verdict.SAME and candidate.size < self.best.size:
+                self.best = candidate
+                session.keep(candidate)
+            session.record(candidate, judgement)
+
+        with ThreadPoolExecutor(1) as executor:
+            problem = Problem(
+                best=start, test=session.test, executor=executor, on_test=on_test, deadline=session.deadline
+            )
+            run_passes(problem, [old_llvm.PASSES])
+
+    def _ask(self, tool: Path) -> None:
+        session = self._session
         start = session.bench.write("start.ll", self.best.text)
         questions, answers = start.parent / "questions", start.parent / "answers"
         os.mkfifo(questions)
         os.mkfifo(answers)
         arguments = [f"--test-arg={each}" for each in ("-IS", _ASK, questions, answers)]
         plan = RunPlan(
-            command=(str(self._tool), f"--test={sys.executable}", *arguments, str(start)),
+            command=(str(tool), f"--test={sys.executable}", *arguments, str(start)),
             cwd=start.parent,
             variables={"TMPDIR": str(start.parent)},
             limits=Limits(memory=session.bench.oracle.limits.memory),

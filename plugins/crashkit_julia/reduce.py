@@ -17,16 +17,14 @@ _FIRST_LLVM_WITH_REDUCER = 10
 
 
 class Reducing:
-    def llvm_reduce(self, lab: Lab) -> Path:
+    def llvm_reduce(self, lab: Lab) -> Path | None:
         major = lab.bundle.crash.environment.packages.get("libLLVM", "").partition(".")[0]
         if not major.isdecimal():
             raise CrashkitError(
                 f"{lab.bundle.path} does not say which LLVM it ran on, so no llvm-reduce fits it."
             )
         if int(major) < _FIRST_LLVM_WITH_REDUCER:
-            raise CrashkitError(
-                f"LLVM {major} has no llvm-reduce, and it cannot read what a later one writes."
-            )
+            return None
         return conda.ensure([f"llvm-tools={int(major)}"], lab.progress).programs / "llvm-reduce"
 
     def standalone(self, lab: Lab, module_name: str) -> Standalone:

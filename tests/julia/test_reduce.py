@@ -35,3 +35,11 @@ def test_a_kernel_comes_down_to_its_division():
     assert (
         "__divti3" in subprocess.run(command, capture_output=True, text=True, timeout=300, check=False).stderr
     )
+
+
+def test_an_llvm_from_before_llvm_reduce_is_reduced_too():
+    captured("illegal-inttoptr-inliner-llvm6", "julia-1.0.3")
+    result = cli_json("reduce", "b")
+    assert result["size_after"] <= 7 < result["size_before"]
+    assert "ptrtoint" in Path(result["path"]).read_text()
+    assert set(result["verdicts"]) == {"same", "passes"}
