@@ -18,11 +18,11 @@ _COMMANDS = {
     "list": "List the bundles in a folder.",
     "group": "Sort bundles and logs by the bug that they show.",
     "replay": "Check whether a bundle still fails the same way.",
+    "blame": "Name the compiler pass at fault.",
+    "reduce": "Shrink the failing module to a few operations.",
     "bisect": "Find the releases that brought and fixed a failure.",
     "add": "Turn a capture into a regression test.",
     "matrix": "Run the known crashes in each of their environments.",
-    "blame": "Name the compiler pass at fault.",
-    "reduce": "Shrink the failing module to a few operations.",
     "env": "List and remove cached environments.",
 }
 

@@ -128,6 +128,10 @@ def _expectation(
         is_split = isinstance(value, dict) and any(each.startswith(f"{name}.") for each in environments)
         hint = "Put a name with dots in quotes" if is_split else f"Define it in {ENVIRONMENTS}"
         raise malformed(path, key, f"is not a known environment. {hint}")
+    if environments[name].frontend not in (None, case.frontend):
+        raise malformed(
+            path, "frontend", f'must be "{environments[name].frontend}", as in the environment {name}'
+        )
     if value == PASSES:
         return None
     if value == FAILS:

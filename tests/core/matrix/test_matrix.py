@@ -147,6 +147,7 @@ def test_an_interrupt_ends_the_running_cases():
         ('title = "Rank seven"', "", "`title` is missing"),
         ('title = "Rank seven"', "title = 7", "`title` is wrong"),
         ('title = "Rank seven"', "title = Rank seven", "title = Rank seven"),
+        ('frontend = "toy"', 'frontend = "Toy"', '`frontend` must be "toy"'),
         ("workaround", "workround", "`workround` is not a key"),
         ("workaround", "timeout = -1\nworkaround", "`timeout` is wrong"),
         ("workaround", 'memory = "lots"\nworkaround', "`memory` is wrong"),
