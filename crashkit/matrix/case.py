@@ -39,6 +39,7 @@ class Description(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fiel
     requirements: tuple[str, ...] = ()
     timeout: Annotated[float, msgspec.Meta(gt=0, lt=1e9)] | None = None
     memory: str | None = None
+    attempts: Annotated[int, msgspec.Meta(ge=1, le=20)] = 1
     failure: Symptom | None = None
     expect: dict[str, Any]
 

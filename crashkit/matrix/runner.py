@@ -13,7 +13,7 @@ from crashkit.bundle import Bundle
 from crashkit.crash import Crash, Kind, Program
 from crashkit.errors import CrashkitError
 from crashkit.matrix import provisioning
-from crashkit.matrix.cells import NEWEST, Cell, CellResult
+from crashkit.matrix.cells import NEWEST, Cell, CellResult, State
 from crashkit.matrix.provisioning import Provision
 from crashkit.run.environments import Progress, silent
 from crashkit.run.sizes import parse_size
@@ -31,6 +31,13 @@ class Runner:
         self._provisions: dict[object, Provision | CrashkitError] = {}
 
     def run(self, cell: Cell) -> CellResult:
+        """A case that allows several attempts is tried again only while it fails in a way that it does not expect."""
+        for _ in range(cell.case.description.attempts - 1):
+            if (result := self._attempt(cell)).state != State.CHANGED:
+                return result
+        return self._attempt(cell)
+
+    def _attempt(self, cell: Cell) -> CellResult:
         about = cell.case.description
         try:
             provision = self._provide(cell)

@@ -59,7 +59,12 @@ def test_a_case_is_captured_and_replays_the_same_elsewhere(name, monkeypatch):
     if name.startswith("ptxas"):
         monkeypatch.setenv("PATH", str(tools_of(f"julia-{release}")), prepend=os.pathsep)
     program = Path(shutil.copy(REPRODUCERS / "julia" / name / "program.jl", "."))
-    result, crash = capture("--julia", julia_of(f"julia-{release}"), program)
+    # Now and then the stack of this one runs out inside malloc, and Julia deadlocks instead.
+    attempts, limit = (3, ["--timeout", "60"]) if name == "inference-overflow-long-tuple" else (1, [])
+    for _ in range(attempts):
+        result, crash = capture(*limit, "--julia", julia_of(f"julia-{release}"), program)
+        if result.returncode != 124:
+            break
 
     assert (result.returncode, crash["signal"]) == (status, signal)
     assert (crash["frontend"], crash["kind"], crash["phase"], crash["unit"]) == (
@@ -82,5 +87,8 @@ def test_a_case_is_captured_and_replays_the_same_elsewhere(name, monkeypatch):
     shutil.move("b", "moved")
     if replayed == "ir":
         shutil.rmtree("moved/sources")
-    result = cli_json("replay", "moved")
+    for _ in range(attempts):
+        result = cli_json("replay", *limit, "moved")
+        if result["verdict"] != "timeout":
+            break
     assert (result["verdict"], result["replayed"]) == ("same", replayed)

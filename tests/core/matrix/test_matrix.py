@@ -236,3 +236,21 @@ def test_a_malformed_case_does_not_get_in_the_way_of_a_capture():
     result, crash = capture("p.py")
     assert (result.returncode, crash["kind"]) == (134, "assertion")
     assert result.stderr.count("That case was left out") == 1
+
+
+def test_attempts_get_past_a_failure_that_takes_another_form_now_and_then():
+    seen = Path("seen").absolute()
+    write(
+        "reproducers/toy/aborts/program.py",
+        f"""
+        import pathlib, toyc
+        seen = pathlib.Path({str(seen)!r})
+        module = "assert rank < 7" if seen.exists() else "segfault"
+        seen.touch()
+        toyc.compile(module)
+        """,
+    )
+    assert states("-k", "aborts") == ({"toy/aborts": "changed"}, 1)
+    seen.unlink()
+    edit(ABORTS, "workaround", "attempts = 2\nworkaround")
+    assert states("-k", "aborts") == ({"toy/aborts": "as-expected"}, 0)
