@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import sys
 import warnings
@@ -63,6 +64,7 @@ def crashkit(debug: bool) -> None:
 
 
 def main() -> None:
+    gc.set_threshold(50_000)  # Start-up makes many objects and no garbage, and every healthy run pays for it.
     warnings.simplefilter("default", CrashkitWarning)
     warnings.showwarning = lambda message, *_, **__: _complain("warning", str(message))
     try:
@@ -84,6 +86,7 @@ def main() -> None:
         unexpected = f"{type(error).__name__}: {error}. Run `crashkit --debug ...` for the traceback."
         _complain("error", str(error) if isinstance(error, CrashkitError) else unexpected)
         status = 2
+    gc.freeze()  # Nothing is left that needs collecting on the way out.
     sys.exit(status)
 
 
