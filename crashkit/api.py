@@ -100,7 +100,7 @@ def replay(
     from crashkit.analysis import replay as replaying
 
     return replaying.replay(
-        bundle if isinstance(bundle, Bundle) else load(bundle),
+        _opened(bundle),
         python=None if python is None else os.fspath(python),
         choice=_choice(julia),
         timeout=timeout,
@@ -126,7 +126,7 @@ def blame(
     from crashkit.analysis import blame as blaming
 
     return blaming.blame(
-        bundle if isinstance(bundle, Bundle) else load(bundle),
+        _opened(bundle),
         _settings(python, julia, timeout, memory, trust),
         output=None if output is None else Path(output),
         progress=progress,
@@ -155,13 +155,17 @@ def reduce_ir(
     if any(each is not None and not each > 0 for each in (jobs, time_limit)):
         raise CrashkitError("the number of jobs and the time limit must be above zero.")
     return ir.reduce_ir(
-        bundle if isinstance(bundle, Bundle) else load(bundle),
+        _opened(bundle),
         _settings(python, julia, timeout, memory, trust),
         output=None if output is None else Path(output),
         jobs=jobs,
         time_limit=time_limit,
         progress=progress,
     )
+
+
+def _opened(bundle: Bundle | PathLike | None) -> Bundle:
+    return bundle if isinstance(bundle, Bundle) else load(bundle)
 
 
 def _settings(
@@ -192,7 +196,7 @@ def bisect(
     from crashkit.analysis import bisection
 
     return bisection.bisect(
-        bundle if isinstance(bundle, Bundle) else load(bundle),
+        _opened(bundle),
         versions=versions,
         timeout=timeout,
         memory=memory,
@@ -206,4 +210,4 @@ def known(bundle: Bundle | PathLike | None = None) -> Known | None:
     """What the corpus knows about the bundle's failure, if it has a case with the same signature."""
     from crashkit.matrix.known import look_up
 
-    return look_up((bundle if isinstance(bundle, Bundle) else load(bundle)).crash)
+    return look_up(_opened(bundle).crash)

@@ -181,6 +181,11 @@ class Crash(Failure, frozen=True, kw_only=True):
     notes: tuple[str, ...] = ()
     seal: str | None = None
 
+    @property
+    def rerunnable_program(self) -> Program | None:
+        """The program, if the record says how to run it again."""
+        return self.program if self.program and self.program.arguments is not None else None
+
     def ir_with_role(self, role: str) -> IRFile | None:
         return next((file for file in self.ir if file.role == role), None)
 

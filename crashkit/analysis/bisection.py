@@ -16,7 +16,6 @@ from packaging.version import InvalidVersion, Version
 from crashkit import trust
 from crashkit.analysis import releases, targets
 from crashkit.analysis.oracle import Oracle, ProgramCandidate, limits_for
-from crashkit.analysis.rerun import rerunnable
 from crashkit.analysis.search import find_edge
 from crashkit.bundle import BISECTION, SOURCES, Bundle, to_json, write_atomically
 from crashkit.crash import Failure, Limits, Verdict
@@ -65,11 +64,12 @@ def bisect(
     restart: bool,
     progress: Progress,
 ) -> Bisection:
-    if bundle.crash.program is None or bundle.crash.program.arguments is None:
+    program = bundle.crash.rerunnable_program
+    if program is None:
         raise CrashkitError(
             f"{bundle.path} has no program to rerun. Bisection needs a capture of a running one."
         )
-    for name in rerunnable(bundle).files:
+    for name in program.files:
         bundle.file(f"{SOURCES}/{name}")
     if versions is not None and not versions:
         raise CrashkitError("--versions names no version. Write it as 0.13.0,0.14.1.")

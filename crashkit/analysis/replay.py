@@ -102,7 +102,7 @@ def replay(
         if language is not None and not target.versions:
             return result(_by_stand_in(judgement, target), target, None)
         doubt = _doubt(bundle, judgement, is_same_compiler)
-        if doubt is None or not _has_program(bundle):
+        if doubt is None or not bundle.crash.rerunnable_program:
             return result(judgement, target, None)
         route = NoReplay(doubt)
 
@@ -138,7 +138,10 @@ def route_of(oracle: Oracle, module: Path | None) -> ModuleReplay | NoReplay:
         return NoReplay("this failure has no module to replay")
     if crash.phase == Phase.LOWER:
         return NoReplay("the failure is in the making of the module")
-    if crash.ir_verdict not in (None, Verdict.SAME, Verdict.TIMEOUT) and _has_program(oracle.bundle):
+    if (
+        crash.ir_verdict not in (None, Verdict.SAME, Verdict.TIMEOUT)
+        and oracle.bundle.crash.rerunnable_program
+    ):
         return NoReplay("the module alone did not fail this way when it was captured")
     with tempfile.TemporaryDirectory(prefix="crashkit-") as scratch:
         return oracle.plan_module(ModuleCandidate(module), Path(scratch))
@@ -152,7 +155,3 @@ def _doubt(bundle: Bundle, judgement: Judgement, is_same_compiler: bool) -> str 
     if judgement.verdict == Verdict.PASSES and is_unconfirmed_run:
         return "the module passes on generated inputs, and the failure may depend on the real ones"
     return None
-
-
-def _has_program(bundle: Bundle) -> bool:
-    return bundle.crash.program is not None and bundle.crash.program.arguments is not None

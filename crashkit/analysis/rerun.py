@@ -8,6 +8,7 @@ import shutil
 from pathlib import Path
 
 from crashkit import plugins
+from crashkit.analysis.targets import language_of
 from crashkit.bundle import SOURCES, Bundle
 from crashkit.crash import Program
 from crashkit.errors import CrashkitError
@@ -18,8 +19,8 @@ _OUTPUT = re.compile(r"dump|cache", re.IGNORECASE)
 
 
 def rerunnable(bundle: Bundle) -> Program:
-    program = bundle.crash.program
-    if program is None or program.arguments is None:
+    program = bundle.crash.rerunnable_program
+    if program is None:
         raise CrashkitError(
             f"{bundle.path} has nothing to replay: it holds no module, and no program to rerun."
         )
@@ -70,8 +71,7 @@ def plan_rerun(bundle: Bundle, sources: Path, interpreter: Path, scratch: Path) 
         entries = value.split(os.pathsep)
         return os.pathsep.join(moved(each) if os.path.exists(moved(each)) else each for each in entries)
 
-    recorded = bundle.crash.environment.interpreter
-    language = plugins.find_language(recorded.language if recorded else None)
+    language = language_of(bundle, for_program=True)
     allowed = (name for each in plugins.frontends() for name in each.variables)
     kept = ((name, _without_outputs(name, value)) for name, value in program.variables.items())
     variables = recordable({name: value for name, value in kept if value}, allowed)

@@ -43,7 +43,7 @@ def with_modules(
     if isinstance(variables, NoReplay):
         return None
     took = (crash.run and crash.run.seconds) or 0
-    if crash.program is None or crash.program.arguments is None:
+    if crash.rerunnable_program is None:
         return NoReplay("the program cannot be run again")
     if took > MAX_FIRST_RUN_SECONDS:
         return NoReplay(f"the program ran for {took / 60:.0f} minutes, and was not run again to print it")

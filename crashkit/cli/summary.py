@@ -72,7 +72,7 @@ def print_bundle(out: Console, bundle: Bundle, *, full: bool = False) -> None:
     known = look_up(crash)
     print_rows(out, [*_where(bundle), *(known_rows(known) if known else ()), *_evidence(bundle, full)])
     out.print()
-    if crash.ir or (crash.program and crash.program.arguments is not None):
+    if crash.ir or crash.rerunnable_program:
         out.print(
             Text.assemble(("Next: ", "bold"), printable(f"crashkit replay {quoted(bundle.path)}")),
             soft_wrap=True,

@@ -33,12 +33,12 @@ def add_case(
     bundle: Bundle, name: str, corpus: Path, *, title: str | None, upstream: str | None, trusted: bool
 ) -> Case:
     """The case appears whole or not at all, and nothing that is there is overwritten."""
-    crash, program = bundle.crash, bundle.crash.program
+    crash, program = bundle.crash, bundle.crash.rerunnable_program
     if not _NAME.fullmatch(name):
         raise CrashkitError(
             f"{name!r} will not do as a name. Use letters, digits and dashes, as in dot-transpose."
         )
-    if program is None or program.arguments is None:
+    if program is None:
         raise CrashkitError(f"{bundle.path} has no program, and a case needs one. Capture a run of it.")
     if crash.frontend is not None:
         plugins.frontend(crash.frontend)
