@@ -24,6 +24,10 @@ SYSTEM_INFORMATION = "environment.txt"
 EXCEPTION = "exception.log"
 PYTHON_STACKS = "python-stacks.log"
 BISECTION = "bisect.json"
+WORKAROUNDS = "workarounds"
+REPORT = "report"
+ISOLATED = "isolated"
+INVESTIGATION = "investigation.json"
 CONTENTS = (
     RECORD,
     SOURCES,
@@ -36,6 +40,10 @@ CONTENTS = (
     BISECTION,
     BLAME,
     REDUCED,
+    WORKAROUNDS,
+    REPORT,
+    ISOLATED,
+    INVESTIGATION,
 )
 """With the logs, all that crashkit puts in a bundle. A folder that holds anything else is never replaced."""
 

@@ -34,6 +34,8 @@ class Frontend:
     """Frontends that this one imports. A program that uses both is reported as this one."""
     example: str | None = None
     """A shipped reproducer to suggest to a newcomer, such as `jax/dot-transpose`."""
+    abilities: Mapping[str, str] = {}
+    """Modules that implement protocols of `crashkit.abilities`, by the protocol's name. No capture pays for them."""
 
     def is_used_by(self, script: Script) -> bool:
         """Whether the script is sure to need the framework."""

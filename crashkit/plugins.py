@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import functools
 import warnings
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from importlib import import_module
 from importlib.metadata import entry_points
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, TypeVar, cast
 
 import pluggy
 
@@ -95,6 +96,22 @@ def frontend(name: str) -> Frontend:
         known = ", ".join(each.name for each in frontends()) or "none"
         raise CrashkitError(f"unknown frontend {name!r}. Installed frontends: {known}.")
     return found
+
+
+def ability(frontend: Frontend | None, protocol: Callable[..., T]) -> T | None:
+    """What implements a protocol for the frontend: a module that it names, or the frontend itself."""
+    assert isinstance(protocol, type)  # Typed as a callable, since a protocol is not a concrete type.
+    module = frontend.abilities.get(protocol.__name__) if frontend else None
+    if frontend is None or module is None:
+        return cast(T, frontend) if isinstance(frontend, protocol) else None
+    try:
+        found = import_module(module)
+        if not isinstance(found, protocol):
+            raise TypeError(f"{module} does not implement {protocol.__name__}")
+    except Exception as error:  # noqa: BLE001
+        _warn(frontend.name, error)
+        return None
+    return cast(T, found)
 
 
 def outermost(names: Iterable[str]) -> Frontend | None:

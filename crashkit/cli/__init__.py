@@ -13,19 +13,37 @@ import click
 from crashkit.errors import CrashkitError, CrashkitWarning
 from crashkit.version import __version__
 
-_COMMANDS = {
-    "capture": "Run a program, and keep a bundle if it fails.",
-    "show": "Show what a bundle holds.",
-    "list": "List the bundles in a folder.",
-    "group": "Sort bundles and logs by the bug that they show.",
-    "replay": "Check whether a bundle still fails the same way.",
-    "blame": "Name the compiler pass at fault.",
-    "reduce": "Shrink the failing module to a few operations.",
-    "bisect": "Find the releases that brought and fixed a failure.",
-    "add": "Turn a capture into a regression test.",
-    "matrix": "Run the known crashes in each of their environments.",
-    "env": "List and remove cached environments.",
+_SECTIONS = {
+    "Start here": {
+        "investigate": "From a crash to a workaround and a report, in one go.",
+        "capture": "Run a program, and keep a bundle if it fails.",
+    },
+    "One step at a time": {
+        "show": "Show what a bundle holds.",
+        "replay": "Check whether a bundle still fails the same way.",
+        "blame": "Name the compiler pass at fault.",
+        "reduce": "Shrink the failing module and the program.",
+        "workaround": "Find a change that gets the program past the failure.",
+        "bisect": "Find the releases that brought and fixed a failure.",
+        "report": "Write the issue, a page and an archive to send.",
+    },
+    "When nothing crashed, or it was not the compiler": {
+        "isolate": "Find the operations that give wrong numbers.",
+        "triage": "Find tracer errors, NaNs, reused keys and recompiles.",
+        "ladder": "Add jit, grad, vmap and sharding until one breaks.",
+        "compiles": "Show what compiled, how often, and why.",
+        "scan": "Check sources for JAX pitfalls, without running them.",
+        "doctor": "Check an installation.",
+    },
+    "Many crashes": {
+        "list": "List the bundles in a folder.",
+        "group": "Sort bundles and logs by the bug that they show.",
+        "add": "Turn a capture into a regression test.",
+        "matrix": "Run the known crashes in each of their environments.",
+        "env": "List and remove cached environments.",
+    },
 }
+_COMMANDS = [name for section in _SECTIONS.values() for name in section]
 
 
 class _Commands(click.Group):
@@ -40,8 +58,11 @@ class _Commands(click.Group):
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         added = {name: command.get_short_help_str() for name, command in _from_plugins().items()}
-        with formatter.section("Commands"):
-            formatter.write_dl([*_COMMANDS.items(), *added.items()])
+        width = max(map(len, [*_COMMANDS, *added]))
+        for title, commands in {**_SECTIONS, "From plugins": added}.items():
+            if commands:
+                with formatter.section(title):
+                    formatter.write_dl([(name.ljust(width), text) for name, text in commands.items()])
 
 
 def _from_plugins() -> dict[str, click.Command]:
@@ -55,9 +76,9 @@ def _from_plugins() -> dict[str, click.Command]:
 @click.version_option(__version__, prog_name="crashkit", message="%(prog)s %(version)s")
 @click.option("--debug", is_flag=True, help="Show a traceback if crashkit itself fails.")
 def crashkit(debug: bool) -> None:
-    """Capture a compiler crash from the unmodified program, and replay it.
+    """From a compiler crash in JAX, Catalyst or Julia to a working program and a report.
 
-    Start with `crashkit capture train.py`.
+    Start with `crashkit investigate train.py`.
     """
     if debug:
         os.environ["CRASHKIT_DEBUG"] = "1"

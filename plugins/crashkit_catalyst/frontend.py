@@ -31,6 +31,12 @@ class Catalyst(Blaming, Reducing, Frontend):
     variables = ("CATALYST_*", "ENABLE_DIAGNOSTICS", "KOKKOS_*")
     builds_on = ("jax",)
     example = "catalyst/hybrid-model-adjoint"
+    abilities: Mapping[str, str] = {
+        "SourceHints": "crashkit_catalyst.source",
+        "Remedies": "crashkit_catalyst.workarounds",
+        "Trackers": "crashkit_catalyst.trackers",
+        "Doctor": "crashkit_catalyst.doctor",
+    }
 
     def is_used_by(self, script: Script) -> bool:
         """PennyLane imports Catalyst only when `qjit` is called."""

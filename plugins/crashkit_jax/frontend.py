@@ -60,6 +60,16 @@ class Jax(Blaming, Reducing, Frontend):
     companions = ("jax-cuda*", "jax-rocm*", "libtpu*")
     variables = ("JAX_*", "XLA_*", "TF_CPP_*", "LIBTPU_INIT_ARGS", "TPU_ACCELERATOR_TYPE", "NPROC")
     example = "jax/dot-transpose"
+    abilities: Mapping[str, str] = {
+        "SourceHints": "crashkit_jax.source",
+        "Remedies": "crashkit_jax.workarounds",
+        "Trackers": "crashkit_jax.trackers",
+        "Doctor": "crashkit_jax.doctor",
+        "Isolator": "crashkit_jax.isolation",
+        "Triager": "crashkit_jax.triage",
+        "Adviser": "crashkit_jax.triage.advice",
+        "Scanner": "crashkit_jax.scan",
+    }
 
     def rerun_variables(self, environment: Environment) -> Mapping[str, str]:
         return accelerators.variables_for(accelerators.platform_of(environment))

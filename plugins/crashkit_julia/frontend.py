@@ -37,6 +37,12 @@ class Julia(Blaming, Reducing, Frontend):
     libraries = ("CUDA", "AMDGPU", "Metal", "oneAPI", "CUDAnative", "GPUCompiler", "libLLVM")
     variables = (*_OWN_VARIABLES, "PYTHON_JULIACALL_*", "PYTHON_JULIAPKG_*")
     example = "julia/bitcast-float-to-llvmptr"
+    abilities: Mapping[str, str] = {
+        "SourceLanguage": "crashkit_julia.source",
+        "Remedies": "crashkit_julia.workarounds",
+        "Trackers": "crashkit_julia.trackers",
+        "Doctor": "crashkit_julia.doctor",
+    }
     suffix = ".jl"
     stack_signal: int = signal.SIGQUIT
 

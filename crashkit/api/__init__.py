@@ -7,24 +7,21 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from crashkit.api.arguments import PathLike, choice, opened, settings
 from crashkit.bundle import DEFAULT_FOLDER, Bundle
 from crashkit.capturing import capture as capturing
 from crashkit.capturing import store
 from crashkit.capturing.launch import Request
 from crashkit.crash import Limits
 from crashkit.errors import CrashkitError
-from crashkit.language import Choice
 from crashkit.run.environments import Progress, silent
 
 if TYPE_CHECKING:
     from crashkit.analysis.bisection import Bisection
     from crashkit.analysis.blame import Blame
     from crashkit.analysis.replay import Replay
-    from crashkit.analysis.workbench import Settings
     from crashkit.matrix.known import Known
     from crashkit.reduce.ir import Reduction
-
-PathLike = str | os.PathLike[str]
 
 
 def capture(
@@ -63,7 +60,7 @@ def capture(
         is_command=command is not None,
         frontend=frontend,
         python=python,
-        choice=_choice(julia),
+        choice=choice(julia),
         via=via,
         limits=Limits(seconds=timeout, memory=memory),
     )
@@ -100,9 +97,9 @@ def replay(
     from crashkit.analysis import replay as replaying
 
     return replaying.replay(
-        _opened(bundle),
+        opened(bundle),
         python=None if python is None else os.fspath(python),
-        choice=_choice(julia),
+        choice=choice(julia),
         timeout=timeout,
         memory=memory,
         trusted=trust,
@@ -126,8 +123,8 @@ def blame(
     from crashkit.analysis import blame as blaming
 
     return blaming.blame(
-        _opened(bundle),
-        _settings(python, julia, timeout, memory, trust),
+        opened(bundle),
+        settings(python, julia, timeout, memory, trust),
         output=None if output is None else Path(output),
         progress=progress,
     )
@@ -155,31 +152,13 @@ def reduce_ir(
     if any(each is not None and not each > 0 for each in (jobs, time_limit)):
         raise CrashkitError("the number of jobs and the time limit must be above zero.")
     return ir.reduce_ir(
-        _opened(bundle),
-        _settings(python, julia, timeout, memory, trust),
+        opened(bundle),
+        settings(python, julia, timeout, memory, trust),
         output=None if output is None else Path(output),
         jobs=jobs,
         time_limit=time_limit,
         progress=progress,
     )
-
-
-def _opened(bundle: Bundle | PathLike | None) -> Bundle:
-    return bundle if isinstance(bundle, Bundle) else load(bundle)
-
-
-def _settings(
-    python: PathLike | None, julia: PathLike | None, timeout: float | None, memory: int | None, trust: bool
-) -> Settings:
-    from crashkit.analysis.workbench import Settings
-
-    given = None if python is None else os.fspath(python)
-    return Settings(python=given, choice=_choice(julia), timeout=timeout, memory=memory, trusted=trust)
-
-
-def _choice(julia: PathLike | None) -> Choice | None:
-    """The public contract names this language. Behind it, the core knows languages by their plugins alone."""
-    return None if julia is None else Choice("julia", os.fspath(julia))
 
 
 def bisect(
@@ -196,7 +175,7 @@ def bisect(
     from crashkit.analysis import bisection
 
     return bisection.bisect(
-        _opened(bundle),
+        opened(bundle),
         versions=versions,
         timeout=timeout,
         memory=memory,
@@ -210,4 +189,4 @@ def known(bundle: Bundle | PathLike | None = None) -> Known | None:
     """What the corpus knows about the bundle's failure, if it has a case with the same signature."""
     from crashkit.matrix.known import look_up
 
-    return look_up(_opened(bundle).crash)
+    return look_up(opened(bundle).crash)
