@@ -1,0 +1,1 @@
+"""The checks for failures that are not compiler crashes."""
