@@ -7,7 +7,6 @@ comes, so that an interrupted bisection goes on where it stopped.
 from __future__ import annotations
 
 import contextlib
-import json
 from collections.abc import Sequence
 
 import msgspec
@@ -16,6 +15,7 @@ from packaging.version import InvalidVersion, Version
 from crashkit import trust
 from crashkit.analysis import releases, targets
 from crashkit.analysis.oracle import Oracle, ProgramCandidate, limits_for
+from crashkit.analysis.results import stored_record
 from crashkit.analysis.search import find_edge
 from crashkit.bundle import BISECTION, SOURCES, Bundle, to_json, write_atomically
 from crashkit.crash import Failure, Limits, Verdict
@@ -52,6 +52,17 @@ class Bisection(msgspec.Struct, frozen=True, kw_only=True):
     unsettled_after: tuple[str, ...] = ()
     """The releases next to the failing ones that could not show either way."""
     trials: tuple[Trial, ...]
+
+
+class _Saved(msgspec.Struct, frozen=True):
+    trials: tuple[Trial, ...]
+    result: Bisection | None = None
+    """Of the last bisection that came to its end."""
+
+
+def stored(bundle: Bundle) -> Bisection | None:
+    found = stored_record(bundle, BISECTION, _Saved)
+    return found.result if found else None
 
 
 def bisect(
@@ -100,7 +111,7 @@ def bisect(
     before = find_edge(everything[at::-1], trials.verdict_of, far_end_first=False)
     tried = tuple(trials.asked[version] for version in everything if version in trials.asked)
     listed = {Version(version) for version in named or everything}
-    return Bisection(
+    result = Bisection(
         package=line.package,
         recorded=recorded,
         reproduced=True,
@@ -111,6 +122,8 @@ def bisect(
         unsettled_after=after.unsettled,
         trials=tried,
     )
+    trials.save(result)
+    return result
 
 
 def _ordered(versions: Sequence[str]) -> list[str]:
@@ -130,13 +143,14 @@ class _Trials:
     ) -> None:
         self._bundle, self._line, self._limits, self._progress = bundle, line, limits, progress
         self.asked: dict[str, Trial] = {}
-        self._saved: dict[str, Trial] = {}
-        if not restart:
-            with contextlib.suppress(OSError, ValueError, KeyError, TypeError, CrashkitError):
-                saved = msgspec.convert(
-                    json.loads(bundle.file(BISECTION).read_bytes())["trials"], list[Trial]
-                )
-                self._saved = {trial.version: trial for trial in saved}
+        earlier = None if restart else stored_record(bundle, BISECTION, _Saved)
+        self._saved = {trial.version: trial for trial in earlier.trials} if earlier else {}
+
+    def save(self, result: Bisection | None = None) -> None:
+        with contextlib.suppress(OSError):  # A bundle that cannot be written can still be bisected.
+            write_atomically(
+                self._bundle.path / BISECTION, to_json(_Saved(tuple(self._saved.values()), result))
+            )
 
     def verdict_of(self, version: str) -> Verdict:
         if version not in self.asked:
@@ -166,8 +180,5 @@ class _Trials:
         is_settled = trial.verdict == Verdict.SAME or version != self._line.recorded
         if is_settled and trial.verdict != Verdict.TIMEOUT:
             self._saved[version] = trial
-            with contextlib.suppress(OSError):  # A bundle that cannot be written can still be bisected.
-                write_atomically(
-                    self._bundle.path / BISECTION, to_json({"trials": list(self._saved.values())})
-                )
+            self.save()
         return trial

@@ -7,11 +7,13 @@ from pathlib import Path
 import msgspec
 
 from crashkit import plugins
-from crashkit.analysis.results import ResultFolder
+from crashkit.analysis.results import ResultFolder, stored_path, stored_record
 from crashkit.analysis.workbench import NoModuleError, Settings, open_workbench
 from crashkit.bundle import BLAME, Bundle, to_json
 from crashkit.lab import Blamer, Culprit
 from crashkit.run.environments import Progress
+
+RECORD = "blame.json"
 
 
 class Blame(msgspec.Struct, frozen=True, kw_only=True):
@@ -43,10 +45,17 @@ def blame(bundle: Bundle, settings: Settings, *, output: Path | None, progress: 
             result = keep(culprit, folder, bench.runs)
     except NoModuleError as error:
         return Blame(reason=str(error))
-    folder.write(
-        "blame.json", to_json(msgspec.structs.replace(result, before=folder.relative(result.before)))
-    )
+    folder.write(RECORD, to_json(msgspec.structs.replace(result, before=folder.relative(result.before))))
     return result
+
+
+def stored(bundle: Bundle) -> Blame | None:
+    found = stored_record(bundle, f"{BLAME}/{RECORD}", Blame)
+    return found and located(found, bundle, BLAME)
+
+
+def located(result: Blame, bundle: Bundle, folder: str) -> Blame:
+    return msgspec.structs.replace(result, before=stored_path(bundle, folder, result.before))
 
 
 def keep(culprit: Culprit, folder: ResultFolder, tests: int) -> Blame:

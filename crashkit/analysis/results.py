@@ -2,13 +2,19 @@
 
 from __future__ import annotations
 
+import json
 import os
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
-from crashkit.bundle import Bundle
+import msgspec
+
+from crashkit.bundle import MAX_RECORD_SIZE, Bundle
 from crashkit.errors import CrashkitError
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -53,3 +59,25 @@ class ResultFolder:
     def relative(self, path: str | None) -> str | None:
         """For a record that stays in the folder, wherever that is moved."""
         return path and os.path.relpath(path, self.path)
+
+
+def stored_record(bundle: Bundle, relative: str, record: type[T]) -> T | None:
+    """What an earlier step kept in the bundle. One that is damaged counts as absent."""
+    try:
+        file = bundle.file(relative)
+        if file.stat().st_size > MAX_RECORD_SIZE:
+            return None
+        return msgspec.convert(json.loads(file.read_bytes()), record)
+    except (CrashkitError, OSError, ValueError, RecursionError):
+        return None
+
+
+def stored_path(bundle: Bundle, folder: str, relative: str | None) -> str | None:
+    """A path in such a record, to open from the working directory. None if it is gone or leads out of the bundle."""
+    if relative is None or os.path.isabs(relative):
+        return None
+    try:
+        path = bundle.file(os.path.normpath(os.path.join(folder, relative)), must_exist=False)
+        return str(path) if path.exists() else None
+    except (CrashkitError, OSError, ValueError):
+        return None

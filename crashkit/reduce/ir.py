@@ -14,7 +14,7 @@ import msgspec
 from crashkit import plugins
 from crashkit.analysis import blame
 from crashkit.analysis.oracle import Judgement
-from crashkit.analysis.results import ResultFolder
+from crashkit.analysis.results import ResultFolder, stored_path, stored_record
 from crashkit.analysis.workbench import NoModuleError, Settings, Workbench, open_workbench
 from crashkit.bundle import REDUCED, Bundle, to_json
 from crashkit.crash import Kind, Location, Verdict
@@ -87,6 +87,21 @@ def reduce_ir(
     if result.path is not None:
         folder.write(RECORD, to_json(_relative(result, folder)))
     return result
+
+
+def stored(bundle: Bundle) -> Reduction | None:
+    found = stored_record(bundle, f"{REDUCED}/{RECORD}", Reduction)
+    if found is None or (path := stored_path(bundle, REDUCED, found.path)) is None:
+        return None
+    return msgspec.structs.replace(
+        found,
+        path=path,
+        script=stored_path(bundle, REDUCED, found.script),
+        cut=found.cut and blame.located(found.cut, bundle, REDUCED),
+        other_crashes=tuple(
+            filter(None, (stored_path(bundle, REDUCED, each) for each in found.other_crashes))
+        ),
+    )
 
 
 def _reduce(
