@@ -1,5 +1,7 @@
 """Every check of the project. `nox` runs them all; `nox -l` lists them."""
 
+import os
+import shutil
 import tomllib
 from collections.abc import Callable
 from pathlib import Path
@@ -13,6 +15,9 @@ nox.options.error_on_missing_interpreters = True
 
 ENVIRONMENTS = tomllib.loads((Path(__file__).parent / "reproducers" / "environments.toml").read_text())
 FRONTENDS = list(dict.fromkeys(each["frontend"] for each in ENVIRONMENTS.values()))
+ACCELERATORS = {"jax-tpu": "jax-0.10.2-tpu", "jax-cuda": "jax-0.10.2-cuda"}
+"""Sessions, and the environment that each has to itself."""
+BROWSERS = ("chromium", "chromium-browser", "google-chrome")
 PLUGIN = "plugin"
 """In place of an environment: the plugin's own tests, which choose theirs."""
 
@@ -45,8 +50,25 @@ def _frontend(session: nox.Session, frontend: str, environment: str) -> None:
         _matrix(session, frontend, environment)
 
 
+def _accelerator(session: nox.Session) -> None:
+    _pytest(session, f"tests/{session.name.replace('-', '_')}")
+    if not session.posargs:
+        _matrix(session, "jax", ACCELERATORS[session.name])
+
+
+def _get_chromium(session: nox.Session) -> None:
+    if any(map(shutil.which, BROWSERS)):
+        return
+    if shutil.which("apt-get") is None:
+        session.error("the page's tests need Chromium or Chrome on the path.")
+    apt = [*(["sudo"] if os.geteuid() else []), "apt-get", "-qq"]
+    session.run(*apt, "update", external=True)
+    session.run(*apt, "install", "-y", "--no-install-recommends", "chromium", external=True, silent=True)
+
+
 def _for_each_environment_of(frontend: str) -> Callable[[Any], Any]:
-    names = [PLUGIN, *(name for name, each in ENVIRONMENTS.items() if each["frontend"] == frontend)]
+    own = [name for name, each in ENVIRONMENTS.items() if each["frontend"] == frontend]
+    names = [PLUGIN, *(name for name in own if name not in ACCELERATORS.values())]
     return nox.parametrize("environment", names, ids=names)
 
 
@@ -79,6 +101,18 @@ def jax(session: nox.Session, environment: str) -> None:
     _frontend(session, "jax", environment)
 
 
+@nox.session(name="jax-tpu")
+def jax_tpu(session: nox.Session) -> None:
+    """The real XLA:TPU and Mosaic compilers, without a TPU."""
+    _accelerator(session)
+
+
+@nox.session(name="jax-cuda")
+def jax_cuda(session: nox.Session) -> None:
+    """The real XLA:GPU compiler and ptxas, without a GPU."""
+    _accelerator(session)
+
+
 @nox.session
 @_for_each_environment_of("catalyst")
 def catalyst(session: nox.Session, environment: str) -> None:
@@ -97,6 +131,13 @@ def julia(session: nox.Session, environment: str) -> None:
 def juliacall(session: nox.Session) -> None:
     """The Julia plugin, under the real juliacall."""
     _pytest(session, "tests/juliacall")
+
+
+@nox.session
+def browser(session: nox.Session) -> None:
+    """The report's page, in headless Chromium. Installs that with apt if it is missing."""
+    _get_chromium(session)
+    _pytest(session, "tests/browser")
 
 
 @nox.session

@@ -21,14 +21,8 @@ settings.load_profile("seeded")
 def pytest_collection_modifyitems(items):
     """A test's folder is its marker, so that `-m jax` selects `tests/jax/`."""
     for item in items:
-        folder = item.path.parent.name
-        if item.path.parent.parent == ROOT / "tests" and folder in (
-            "jax",
-            "catalyst",
-            "julia",
-            "juliacall",
-            "packaging",
-        ):
+        folder = item.path.relative_to(ROOT / "tests").parts[0]
+        if folder != "core":
             item.add_marker(folder)
 
 
