@@ -7,7 +7,8 @@ import re
 import shutil
 from pathlib import Path
 
-from crashkit import plugins
+from crashkit import plugins, trust
+from crashkit.analysis import user_data
 from crashkit.analysis.targets import language_of
 from crashkit.bundle import SOURCES, Bundle
 from crashkit.crash import Program
@@ -38,7 +39,13 @@ def _without_outputs(name: str, value: str) -> str:
     )
 
 
-def plan_rerun(bundle: Bundle, sources: Path, interpreter: Path, scratch: Path) -> RunPlan:
+def plan_rerun(
+    bundle: Bundle, sources: Path, interpreter: Path, scratch: Path, *, confined: bool = False
+) -> RunPlan:
+    """The copy goes to `scratch`, whose parent must be scratch too. That of the user's own bundle sees their data.
+
+    `confined` promises that the run can write nowhere else, so that large data may be linked.
+    """
     program = rerunnable(bundle)
 
     def inside(relative: str) -> Path:
@@ -57,6 +64,8 @@ def plan_rerun(bundle: Bundle, sources: Path, interpreter: Path, scratch: Path) 
             f"the bundle {bundle.path} is damaged: it names a source outside {SOURCES}/."
         ) from error
     cwd.mkdir(parents=True, exist_ok=True)
+    if os.path.isdir(program.root) and trust.is_own(bundle):
+        user_data.lend(bundle, program, scratch, may_link=confined)
 
     def moved(argument: str) -> str:
         """No path in the arguments may lead back to the user's own files, which the program might write."""

@@ -6,18 +6,14 @@ alone. The modules count only if this run fails as the first did.
 
 from __future__ import annotations
 
-import contextlib
 import dataclasses
 import os
-import shutil
-from collections.abc import Iterator
 from pathlib import Path
 
 from crashkit import plugins
+from crashkit.analysis import user_data
 from crashkit.analysis.oracle import Oracle, ProgramCandidate, dies_alike, fails_alike, limits_for
-from crashkit.bundle import RECORD, SOURCES, Bundle
-from crashkit.capturing.draft import MARKER
-from crashkit.crash import Program
+from crashkit.bundle import SOURCES, Bundle
 from crashkit.evidence.incident import Incident
 from crashkit.evidence.journal import Journal
 from crashkit.frontend import NoReplay
@@ -25,8 +21,6 @@ from crashkit.language import PrintsModules
 from crashkit.run.environments import Progress
 
 MAX_FIRST_RUN_SECONDS = 600.0
-MAX_DATA_SIZE = 256 << 20
-MAX_DATA_FILES = 2_000
 
 _SLOWDOWN = 4
 _SLACK_SECONDS = 120.0
@@ -48,7 +42,7 @@ def with_modules(
     if took > MAX_FIRST_RUN_SECONDS:
         return NoReplay(f"the program ran for {took / 60:.0f} minutes, and was not run again to print it")
     progress("Running a copy of the program again, for the IR (Ctrl-C or --no-check skips this)")
-    _copy_data(crash.program, scratch / "work")
+    user_data.lend(bundle, crash.rerunnable_program, scratch / "work", may_link=False)  # It has no seal yet.
     oracle = Oracle(
         bundle=bundle,
         interpreter=Path(incident.journal.process.executable),
@@ -65,32 +59,3 @@ def with_modules(
         str(scratch / "work" / name): os.path.join(crash.program.root, name) for name in crash.program.files
     }
     return dataclasses.replace(incident, suspects=tuple(each.moved(origins) for each in suspects))
-
-
-def _copy_data(program: Program, work: Path) -> None:
-    """What the program may read on its way to the failure. Its sources come from the bundle."""
-    root, room = Path(program.root), MAX_DATA_SIZE
-    folders = dict.fromkeys((root / program.cwd, *((root / name).parent for name in program.files)))
-    files = (file for folder in folders if folder != Path.home() for file in _files_under(folder))
-    for _, file in zip(range(MAX_DATA_FILES), files, strict=False):
-        copy = work / Path(os.path.normpath(file)).relative_to(root)
-        with contextlib.suppress(OSError):
-            if file.is_file() and file.stat().st_size <= room and not copy.exists():
-                copy.parent.mkdir(parents=True, exist_ok=True)
-                shutil.copy(file, copy)
-                copy.chmod(copy.stat().st_mode | 0o200)
-                room -= copy.stat().st_size
-
-
-def _files_under(top: Path) -> Iterator[Path]:
-    """The nearest first, less hidden folders, bundles and Python environments."""
-    pending = [top]
-    for folder in pending:
-        with contextlib.suppress(OSError):
-            entries = sorted(folder.iterdir())
-            if {RECORD, MARKER, "pyvenv.cfg"}.isdisjoint(each.name for each in entries):
-                yield from (each for each in entries if each.is_file())
-                below = (each for each in entries if each.is_dir() and not each.is_symlink())
-                pending += [each for each in below if not each.name.startswith(".")][
-                    : MAX_DATA_FILES - len(pending)
-                ]

@@ -60,6 +60,8 @@ def test_the_module_alone_replays_on_another_machine_without_trust():
 
 @pytest.mark.usefixtures("bundle")
 def test_a_program_whose_data_is_gone_is_invalid_and_not_fixed():
+    assert cli_json("replay", "--program", "b")["verdict"] == "same"
+    Path("data.txt").unlink()
     result = cli_json("replay", "--program", "b")
     assert result["verdict"] == "invalid"
     assert "data.txt" in result["reason"]

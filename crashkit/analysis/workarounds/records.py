@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-import json
 import os
 from collections.abc import Callable
 from typing import Literal
 
 import msgspec
 
-from crashkit.bundle import MAX_RECORD_SIZE, WORKAROUNDS, Bundle
+from crashkit.analysis.results import stored_record
+from crashkit.bundle import WORKAROUNDS, Bundle
 from crashkit.crash import Failure
 from crashkit.errors import CrashkitError
 
@@ -93,10 +93,8 @@ def stored(bundle: Bundle) -> Workarounds | None:
     def located(relative: str) -> str:
         return str(bundle.file(os.path.join(WORKAROUNDS, relative), must_exist=False).absolute())
 
+    found = stored_record(bundle, f"{WORKAROUNDS}/{RECORD}", Workarounds)
     try:
-        record = bundle.file(f"{WORKAROUNDS}/{RECORD}")
-        if record.stat().st_size > MAX_RECORD_SIZE:
-            return None
-        return msgspec.convert(json.loads(record.read_bytes()), Workarounds).with_paths(located)
-    except (CrashkitError, OSError, ValueError, RecursionError):
+        return found and found.with_paths(located)
+    except CrashkitError:
         return None
