@@ -12,6 +12,21 @@ from crashkit.crash import Kind, Limits
 TIMEOUT_STATUS = 124
 
 
+@dataclass(frozen=True)
+class Confinement:
+    """Where a run may write. It is also kept from the network: `confinement.enforcement` says how well."""
+
+    scratch: Path
+    shared: Path | None = None
+    """A folder for the caches that later runs should find again, such as precompiled packages."""
+    writable: tuple[Path, ...] = ()
+    """Any other folders."""
+
+    @property
+    def caches(self) -> Path:
+        return self.shared or self.scratch / "caches"
+
+
 @dataclass(frozen=True, kw_only=True)
 class RunPlan:
     """A command. `variables` change the inherited environment, and None unsets one."""
@@ -22,6 +37,7 @@ class RunPlan:
     limits: Limits = field(default_factory=Limits)
     language: str | None = None
     """Whose interpreter the command starts with, if that is known and is not Python's."""
+    confinement: Confinement | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

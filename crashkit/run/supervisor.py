@@ -121,17 +121,26 @@ class _Run:
         self._limits = plan.limits
         self._limit: Kind | None = None
         self._oom_kills = oom_kills()
+        self._confinement = plan.confinement
+        setup = child_setup(plan.limits)
+        if plan.confinement is not None:
+            from crashkit.run import confinement  # A capture has no need of it.
+
+            setup = confinement.entering(plan.confinement, setup)
+            plan = confinement.enclosed(plan)
         self._started = time.monotonic()
         try:
             self.process = subprocess.Popen(
                 plan.command,
                 cwd=plan.cwd,
                 env=environment_of({**plan.variables, MARKER: marker_for(run_id)}),
-                preexec_fn=child_setup(plan.limits),
+                preexec_fn=setup,
                 **streams,
             )
         except OSError as error:
             raise CrashkitError(f"cannot run {plan.command[0]}: {error.strerror}.") from error
+        except subprocess.SubprocessError as error:
+            raise CrashkitError(f"cannot run {plan.command[0]}: the system refused to confine it.") from error
         self.tree = ProcessTree(self.process.pid, run_id)
         self._ended = threading.Event()
 
@@ -153,7 +162,11 @@ class _Run:
     def outcome(
         self, logs: tuple[Path, ...], *, interrupted: bool = False, notes: tuple[str, ...] = ()
     ) -> Outcome:
-        code = self.process.returncode
+        pid, code = self.process.pid, self.process.returncode
+        if self._confinement is not None:
+            from crashkit.run import confinement
+
+            pid, code = confinement.ending_of(self._confinement, pid, code)
         status = 128 - code if code < 0 else code
         if self._limit == Kind.TIMEOUT:
             status = TIMEOUT_STATUS
@@ -161,7 +174,7 @@ class _Run:
             status = status or 128 + signal.SIGKILL
         return Outcome(
             status=status,
-            pid=self.process.pid,
+            pid=pid,
             signal=-code if code < 0 else None,
             seconds=round(self._seconds, 3),
             limit=self._limit,
