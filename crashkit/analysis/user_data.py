@@ -57,7 +57,7 @@ def lend(bundle: Bundle, program: Program, work: Path, *, may_link: bool) -> Non
     # A source that a candidate lacks must not come back from here.
     lender = _Lender(mentions, {root / name for name in program.files}, may_link)
     places = {Path(program.cwd), *(Path(name).parent for name in program.files)}
-    for place in sorted({each for place in places for each in (place, *place.parents)}):
+    for place in sorted({each for inner in places for each in (inner, *inner.parents)}):
         lender.add_own(root / place, work / place)
     if _LOOKS_UP.search(mentions.text) and root != root.parent:
         lender.add_own(root.parent, work.parent, only_named=True)
