@@ -17,13 +17,14 @@ from collections import Counter, deque
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Executor, Future
 from dataclasses import dataclass, field
-from typing import Generic, Protocol, TypeVar
+from typing import Generic, Literal, Protocol, TypeVar
 
 from crashkit.analysis.oracle import Judgement
 from crashkit.crash import Verdict
 
 T = TypeVar("T")
 Item = TypeVar("Item")
+Ending = Literal["finished", "time-limit", "interrupted"]
 
 
 class OutOfTimeError(Exception):
