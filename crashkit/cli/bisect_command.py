@@ -68,7 +68,7 @@ def _print(result: Bisection) -> None:
     from crashkit.cli import summary
 
     out = summary.console()
-    for index, sentence in enumerate(_answer(result)):
+    for index, sentence in enumerate(answer(result)):
         out.print(Text(printable(sentence), "" if index else "bold"), soft_wrap=True)
     out.print()
     summary.print_rows(
@@ -76,7 +76,7 @@ def _print(result: Bisection) -> None:
     )
 
 
-def _answer(result: Bisection) -> Iterator[str]:
+def answer(result: Bisection) -> Iterator[str]:
     if not result.reproduced:
         yield f"The program does not fail this way with the recorded {result.package} {result.recorded}."
         yield "There is nothing to bisect. If it reads data files, make it generate its data and capture it again."

@@ -7,12 +7,12 @@ import sys
 import click
 
 from crashkit import existing
+from crashkit.capturing.from_log import Imported
 from crashkit.cli.progress import ProgressDisplay
-from crashkit.cli.text import printable
 from crashkit.errors import CrashkitError
 
 
-def run(
+def read(
     log: str | None,
     dump: str | None,
     words: list[str],
@@ -20,8 +20,9 @@ def run(
     frontend: str | None,
     python: str | None,
     output: str | None,
-    check: bool,
-) -> int:
+    no_check: bool,
+    **_: object,
+) -> Imported:
     if words:
         raise CrashkitError(
             f"--log and --dump read one path and run no program, so {words[0]!r} is one too many. "
@@ -36,22 +37,14 @@ def run(
     source = sys.stdin.buffer if log == "-" else log
     if dump is None:
         assert source is not None
-        result = existing.capture_log(source, frontend=frontend, output=output)
-    else:
-        with ProgressDisplay() as progress:
-            result = existing.capture_dump(
-                dump,
-                log=source,
-                frontend=frontend,
-                python=python,
-                output=output,
-                check=check,
-                progress=progress,
-            )
-    if result.bundle is None:
-        click.echo(printable(result.reason or ""), err=True)
-        return 1
-    from crashkit.cli import summary
-
-    summary.print_bundle(summary.console(), result.bundle)
-    return 0
+        return existing.capture_log(source, frontend=frontend, output=output)
+    with ProgressDisplay() as progress:
+        return existing.capture_dump(
+            dump,
+            log=source,
+            frontend=frontend,
+            python=python,
+            output=output,
+            check=not no_check,
+            progress=progress,
+        )

@@ -36,5 +36,15 @@ memory = click.option(
     callback=_bytes,
     help="End the whole process tree past this much memory, such as 4G.",
 )
+time_limit = click.option(
+    "--time-limit",
+    type=float,
+    metavar="SECONDS",
+    callback=_seconds,
+    help="End the search then, with what it has found. Another run goes on from there.",
+)
+jobs = click.option(
+    "-j", "--jobs", type=click.IntRange(1), metavar="N", help="Tests at once. By default, one a core."
+)
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 bundle = click.argument("bundle", required=False)

@@ -7,7 +7,6 @@ import os
 import sys
 import time
 from pathlib import Path
-from typing import Literal
 
 import msgspec
 
@@ -18,10 +17,9 @@ from crashkit.analysis.results import ResultFolder, stored_path, stored_record
 from crashkit.analysis.workbench import NoModuleError, Settings, Workbench, open_workbench
 from crashkit.bundle import REDUCED, Bundle, to_json
 from crashkit.crash import Kind, Location, Verdict
-from crashkit.errors import CrashkitError
 from crashkit.frontend import Replayer
 from crashkit.lab import Blamer, Experiment, LlvmCompiler, MlirCompiler, ScriptWriter
-from crashkit.reduce.engine import OutOfTimeError
+from crashkit.reduce.engine import Ending, OutOfTimeError
 from crashkit.reduce.llvm import LlvmSearch
 from crashkit.reduce.mlir.search import MlirSearch
 from crashkit.reduce.other_crashes import OtherCrashes
@@ -33,8 +31,6 @@ RECORD = "reduction.json"
 _LIMITS = (Kind.TIMEOUT, Kind.OUT_OF_MEMORY)
 _LEAST_TEST_SECONDS = 20.0
 _SLOWER_THAN_ORIGINAL = 10
-
-Ending = Literal["finished", "time-limit", "interrupted"]
 
 
 class Reduction(msgspec.Struct, frozen=True, kw_only=True):
@@ -82,7 +78,7 @@ def reduce_ir(
             except NotReproducedError as error:
                 result = Reduction(reason=str(error))
     except NoModuleError as error:
-        raise CrashkitError(f"{bundle.path} has no IR to reduce: {error}.") from error
+        raise NoModuleError(f"{bundle.path} has no IR to reduce: {error}.") from error
     result = msgspec.structs.replace(result, tests=bench.runs, seconds=round(time.monotonic() - started, 1))
     if result.path is not None:
         folder.write(RECORD, to_json(_relative(result, folder)))
