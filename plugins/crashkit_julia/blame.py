@@ -38,19 +38,11 @@ class Blaming:
             before = _before(lab, module, functions) if on_stack else None
             return Culprit(pass_=on_stack, where=where + after, evidence=evidence, before=before)
         last = banners[-1]
-        name = on_stack or _name_of(title=last[2], argument=last[3])
+        name = on_stack or last[3] or last[2]
         evidence += (f"LLVM begins {last[2]} and never ends it",)
         return Culprit(
             pass_=name, where=f"in {name}", evidence=evidence, before=_before(lab, module, functions)
         )
-
-
-def _name_of(*, title: str, argument: str | None) -> str:
-    """Before LLVM 16 all targets' instruction selectors share one identity, and so the first one's argument."""
-    if argument and argument.endswith("-isel") and title.endswith("Instruction Selection"):
-        target = title.partition(" ")[0].lower()
-        return argument if argument.startswith(target) else title
-    return argument or title
 
 
 def _before(lab: Lab, module: Path, functions: list[str]) -> Path | None:
