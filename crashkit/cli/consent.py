@@ -25,7 +25,11 @@ def with_consent(attempt: Callable[[bool, ProgressDisplay], T], trusted: bool) -
             return attempt(trusted, progress)
         except UntrustedBundleError as error:
             progress("")
-            can_ask = sys.stdin is not None and sys.stdin.isatty() and sys.stderr.isatty()
-            if not (can_ask and click.confirm(f"{printable(str(error))} Go on?", err=True)):
+            if not agrees(str(error)):
                 raise CrashkitError(f"{error} Pass --trust to allow that.") from error
             return attempt(True, progress)
+
+
+def agrees(what: str) -> bool:
+    can_ask = sys.stdin is not None and sys.stdin.isatty() and sys.stderr.isatty()
+    return can_ask and click.confirm(f"{printable(what)} Go on?", err=True)

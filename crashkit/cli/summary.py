@@ -11,11 +11,12 @@ from rich.console import Console
 from rich.text import Text
 
 from crashkit import plugins
-from crashkit.bundle import DUMP, SOURCES, Bundle
+from crashkit.bundle import DUMP, Bundle
+from crashkit.cli.advice_rows import advice_rows
 from crashkit.cli.known_rows import known_rows
-from crashkit.cli.text import near, printable, quoted, shorten
+from crashkit.cli.text import listed, near, place, printable, quoted, shorten
 from crashkit.crash import Crash, Failure, Kind, Location, Phase, Verdict
-from crashkit.errors import CrashkitError
+from crashkit.diagnostics.advice import BundledSources, advice_for
 from crashkit.matrix.known import look_up
 
 _KINDS = {
@@ -69,14 +70,34 @@ def print_bundle(out: Console, bundle: Bundle, *, full: bool = False) -> None:
     crash = bundle.crash
     print_failure(out, crash, full=full)
     out.print()
-    known = look_up(crash)
-    print_rows(out, [*_where(bundle), *(known_rows(known) if known else ()), *_evidence(bundle, full)])
+    known, advice = look_up(crash), advice_for(bundle)
+    rows = [
+        *user_rows(bundle),
+        *advice_rows(advice, crash.user_location),
+        *_compiler_rows(crash),
+        *(known_rows(known) if known and not advice else ()),
+        *_evidence(bundle, full),
+    ]
+    print_rows(out, rows)
     out.print()
-    if crash.ir or crash.rerunnable_program:
-        out.print(
-            Text.assemble(("Next: ", "bold"), printable(f"crashkit replay {quoted(bundle.path)}")),
-            soft_wrap=True,
-        )
+    if step := next_step(bundle):
+        print_next(out, step)
+
+
+def next_step(bundle: Bundle) -> str | None:
+    crash = bundle.crash
+    if crash.kind == Kind.ENVIRONMENT:
+        interpreter = crash.environment.interpreter
+        if interpreter and interpreter.executable and interpreter.language in ("python", "julia"):
+            return f"crashkit doctor --{interpreter.language} {quoted(interpreter.executable)}"
+        return "crashkit doctor"
+    if crash.kind not in (Kind.USER_ERROR, Kind.PROGRAM_ERROR):
+        return f"crashkit investigate {quoted(bundle.path)}"
+    return f"crashkit replay {quoted(bundle.path)}" if crash.ir or crash.rerunnable_program else None
+
+
+def print_next(out: Console, command: str) -> None:
+    out.print(Text.assemble(("Next: ", "bold"), printable(command)), soft_wrap=True)
 
 
 def print_failure(out: Console, failure: Failure, *, full: bool = False) -> None:
@@ -93,7 +114,9 @@ def print_rows(out: Console, rows: list[tuple[str, str]]) -> None:
     width = max(len(label) for label, _ in rows)
     for label, value in rows:
         text = printable(value).replace("\n", "\\n")
-        out.print(Text.assemble((f"  {label:>{width}}  ", "cyan"), text), soft_wrap=True)
+        out.print(
+            Text.assemble((f"  {label:>{width}}  ", "cyan"), text) if label or text else "", soft_wrap=True
+        )
 
 
 def print_table(out: Console, header: tuple[str, ...], rows: list[tuple[str, ...]]) -> None:
@@ -123,17 +146,20 @@ def versions(packages: dict[str, str], frontend_name: str | None) -> list[str]:
     ]
 
 
-def _where(bundle: Bundle) -> Rows:
+def user_rows(bundle: Bundle) -> Rows:
     crash = bundle.crash
     if crash.user_location:
-        yield "your line", _place(crash.user_location, near(crash.user_location.file))
+        yield "your line", place(crash.user_location)
         if source := _source_line(bundle, crash.user_location):
             yield "", shorten(source, _LINE_LENGTH)
     for cause in crash.causes[:_CAUSES]:
         yield "cause", shorten(cause.summary, _LINE_LENGTH)
-    yield from _listed("cure", list(dict.fromkeys(each.cure for each in crash.causes[:_CAUSES] if each.cure)))
+    yield from listed("cure", list(dict.fromkeys(each.cure for each in crash.causes[:_CAUSES] if each.cure)))
+
+
+def _compiler_rows(crash: Crash) -> Rows:
     if crash.compiler_location:
-        yield "compiler", _place(crash.compiler_location, Path(crash.compiler_location.file).name)
+        yield "compiler", place(crash.compiler_location, Path(crash.compiler_location.file).name)
     if crash.pass_:
         yield "pass", crash.pass_
     if crash.operation:
@@ -144,17 +170,17 @@ def _evidence(bundle: Bundle, full: bool) -> Rows:
     crash, environment = bundle.crash, bundle.crash.environment
     if full or crash.compiler_location is None:
         frames = crash.frames if full else [shorten(frame, 90) for frame in crash.frames[:_TOP_FRAMES]]
-        yield from _listed("native stack", list(frames))
+        yield from listed("native stack", list(frames))
     if full:
-        yield from _listed("Python stack", [_place(frame, near(frame.file)) for frame in crash.python_stack])
-        yield from _listed("variables", [f"{name}={value}" for name, value in environment.variables.items()])
+        yield from listed("Python stack", [place(frame) for frame in crash.python_stack])
+        yield from listed("variables", [f"{name}={value}" for name, value in environment.variables.items()])
     language = [
         f"{each.language} {each.version}" for each in (environment.embedded, environment.interpreter) if each
     ]
     if found := [*versions(environment.packages, crash.frontend), *language]:
         yield "versions", ", ".join(found)
-    yield from _listed("also failed", _others(crash, full))
-    yield from _listed("note", list(crash.notes))
+    yield from listed("also failed", _others(crash, full))
+    yield from listed("note", list(crash.notes))
     yield "signature", crash.signature or "none"
     yield "bundle", near(bundle.path)
     if module := crash.ir_with_role("input"):
@@ -175,26 +201,6 @@ def _others(crash: Crash, full: bool) -> list[str]:
     return [*lines, f"and {hidden} more"] if hidden else lines
 
 
-def _listed(label: str, values: list[str]) -> Rows:
-    for index, value in enumerate(values):
-        yield "" if index else label, value
-
-
-def _place(location: Location, name: str) -> str:
-    line = f":{location.line}" if location.line else ""
-    return f"{name}{line}" + (f" in {location.function}" if location.function else "")
-
-
 def _source_line(bundle: Bundle, location: Location) -> str | None:
-    """From the bundle's own copy: the user's file may have changed, and a stranger's is not ours to read."""
-    program = bundle.crash.program
-    if program is None or not location.line or location.line < 1:
-        return None
-    relative = os.path.relpath(os.path.join(program.root, program.cwd, location.file), program.root)
-    try:
-        with bundle.file(f"{SOURCES}/{relative}").open(encoding="utf-8-sig", errors="replace") as file:
-            return next(
-                (line.strip() for number, line in enumerate(file, 1) if number == location.line), None
-            )
-    except (CrashkitError, OSError):
-        return None
+    lines = (BundledSources(bundle).read(location.file) or "").split("\n")
+    return lines[location.line - 1].strip() if location.line and 0 < location.line <= len(lines) else None

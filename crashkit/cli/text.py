@@ -5,7 +5,14 @@ from __future__ import annotations
 import os
 import re
 import shlex
+import textwrap
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
+if TYPE_CHECKING:
+    from crashkit.crash import Location
+
+_WIDTH = 96
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
@@ -36,3 +43,17 @@ def size(count: float) -> str:
             return f"{count:.0f} {unit}"
         count /= 1024
     return f"{count:.1f} GiB"
+
+
+def place(location: Location, name: str | None = None) -> str:
+    line = f":{location.line}" if location.line else ""
+    return f"{name or near(location.file)}{line}" + (f" in {location.function}" if location.function else "")
+
+
+def listed(label: str, values: Iterable[str]) -> list[tuple[str, str]]:
+    """Rows of a summary, of which the first has the label."""
+    return [("" if index else label, value) for index, value in enumerate(values)]
+
+
+def wrapped(label: str, prose: str) -> list[tuple[str, str]]:
+    return listed(label, textwrap.wrap(prose, _WIDTH, break_long_words=False, break_on_hyphens=False))

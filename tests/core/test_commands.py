@@ -100,7 +100,7 @@ def test_the_summary_fits_a_screen_and_keeps_text_as_text(bundle):
     assert len(shown.splitlines()) <= 20
     for expected in ("while compiling kernel (SIGABRT)", "[bold]a[/bold] \\x1b]0;", "p.py:2", "lower.cc:42"):
         assert expected in shown
-    assert shown.endswith("Next: crashkit replay b\n")
+    assert shown.endswith("Next: crashkit investigate b\n")
 
 
 @pytest.mark.usefixtures("bundle")
