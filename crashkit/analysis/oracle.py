@@ -18,7 +18,8 @@ import msgspec
 import psutil
 
 from crashkit import plugins
-from crashkit.analysis.rerun import plan_rerun
+from crashkit.analysis import user_data
+from crashkit.analysis.rerun import plan_rerun, rerunnable, sees_data
 from crashkit.bundle import Bundle
 from crashkit.crash import Crash, Failure, Kind, Limits, Phase, Verdict
 from crashkit.evidence.diagnosis import Diagnosis, diagnose
@@ -26,7 +27,8 @@ from crashkit.evidence.session import ProbeSession
 from crashkit.frontend import ModuleReplay, NoReplay, Replayer, ReplayRequest
 from crashkit.logs.signature import signature_of
 from crashkit.probe.privacy import recordable
-from crashkit.run.plan import RunPlan
+from crashkit.run import confinement
+from crashkit.run.plan import Confinement, RunPlan
 from crashkit.run.supervisor import DETACHED_LOG, effective_limits, environment_of, run_detached
 
 MIN_SECONDS = 300.0
@@ -54,6 +56,10 @@ class ProgramCandidate:
     sources: Path
     variables: Mapping[str, str] = field(default_factory=dict)
     """To set besides the recorded ones."""
+    confined: bool = False
+    """Whether to keep it from the network and from the user's files, as any changed program should be."""
+    caches: Path | None = None
+    """A folder that confined runs share."""
 
 
 Candidate = ModuleCandidate | ProgramCandidate
@@ -107,9 +113,20 @@ class Oracle:
 
     def observe(self, candidate: ProgramCandidate, scratch: Path) -> Diagnosis | None:
         """Run a program in `scratch/work`, and leave all the evidence in `scratch`."""
-        plan = plan_rerun(self.bundle, candidate.sources, self.interpreter, scratch / "work")
-        return self._run(
-            dataclasses.replace(plan, variables={**plan.variables, **candidate.variables}), scratch
+        return self._run(self.plan_program(candidate, scratch), scratch)
+
+    def plan_program(self, candidate: ProgramCandidate, scratch: Path) -> RunPlan:
+        """A program whose data is too large to copy is confined too, so that it can be given links."""
+        bundle, work = self.bundle, scratch / "work"
+        wants_links = candidate.confined or (
+            sees_data(bundle) and user_data.needs_links(bundle, rerunnable(bundle), work)
+        )
+        may_link = wants_links and confinement.enforcement().files
+        plan = plan_rerun(bundle, candidate.sources, self.interpreter, work, confined=may_link)
+        return dataclasses.replace(
+            plan,
+            variables={**plan.variables, **candidate.variables},
+            confinement=Confinement(scratch, candidate.caches) if candidate.confined or may_link else None,
         )
 
     def judge_all(self, candidates: Iterable[Candidate], executor: Executor) -> Iterator[Judgement]:

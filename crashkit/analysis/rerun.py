@@ -28,7 +28,12 @@ def rerunnable(bundle: Bundle) -> Program:
     return program
 
 
-def _without_outputs(name: str, value: str) -> str:
+def sees_data(bundle: Bundle) -> bool:
+    """A stranger's bundle may name any folder as its root."""
+    return os.path.isdir(rerunnable(bundle).root) and trust.is_own(bundle)
+
+
+def without_outputs(name: str, value: str) -> str:
     """A rerun adds nothing to the user's dumps, and no cache may spare it a compilation."""
     if _OUTPUT.search(name) and os.sep in value:
         return ""
@@ -64,7 +69,7 @@ def plan_rerun(
             f"the bundle {bundle.path} is damaged: it names a source outside {SOURCES}/."
         ) from error
     cwd.mkdir(parents=True, exist_ok=True)
-    if os.path.isdir(program.root) and trust.is_own(bundle):
+    if sees_data(bundle):
         user_data.lend(bundle, program, scratch, may_link=confined)
 
     def moved(argument: str) -> str:
@@ -82,7 +87,7 @@ def plan_rerun(
 
     language = language_of(bundle, for_program=True)
     allowed = (name for each in plugins.frontends() for name in each.variables)
-    kept = ((name, _without_outputs(name, value)) for name, value in program.variables.items())
+    kept = ((name, without_outputs(name, value)) for name, value in program.variables.items())
     variables = recordable({name: value for name, value in kept if value}, allowed)
     return RunPlan(
         language=language.name if language else None,

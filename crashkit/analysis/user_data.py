@@ -13,8 +13,10 @@ import itertools
 import os
 import re
 import shutil
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 from crashkit.bundle import RECORD, SOURCES, Bundle
 from crashkit.crash import Program
@@ -26,9 +28,10 @@ MAX_COPIED_BESIDE_LINKS = 16 << 20
 
 _UNNAMED_SHARE = 8
 """Where links will do, what the program does not name gets one part in this many of the limits."""
-_NOT_DATA = frozenset((RECORD, "pyvenv.cfg", "conda-meta"))
 _WORD = re.compile(r"[\w.-]+")
 _LOOKS_UP = re.compile(r"\.\.[/\"']|\.parents?\b|dirname\(")
+
+_Loan = tuple[Path, Path, Literal["folder", "copy", "link", "wanting"]]
 
 
 @dataclass(frozen=True)
@@ -53,15 +56,33 @@ class Mentions:
 
 def lend(bundle: Bundle, program: Program, work: Path, *, may_link: bool) -> None:
     """`work` stands for the program's root, and holds its sources already. Its parent is scratch as well."""
+    for original, copy, way in _loans(bundle, program, work, may_link):
+        with contextlib.suppress(OSError):
+            if way == "folder":
+                copy.mkdir(parents=True, exist_ok=True)
+            elif way == "link":
+                copy.symlink_to(original)
+            elif way == "copy":
+                shutil.copy2(original, copy)
+                copy.chmod(copy.stat().st_mode | 0o200)
+
+
+def needs_links(bundle: Bundle, program: Program, work: Path) -> bool:
+    """Whether something that the program names is too large to copy."""
+    return any(way == "wanting" for *_, way in _loans(bundle, program, work, may_link=False))
+
+
+def _loans(bundle: Bundle, program: Program, work: Path, may_link: bool) -> Iterator[_Loan]:
     root, mentions = Path(program.root), Mentions.of(bundle, program)
     # A source that a candidate lacks must not come back from here.
     lender = _Lender(mentions, {root / name for name in program.files}, may_link)
     places = {Path(program.cwd), *(Path(name).parent for name in program.files)}
     for place in sorted({each for inner in places for each in (inner, *inner.parents)}):
+        yield root / place, work / place, "folder"
         lender.add_own(root / place, work / place)
     if _LOOKS_UP.search(mentions.text) and root != root.parent:
         lender.add_own(root.parent, work.parent, only_named=True)
-    lender.run()
+    yield from lender.loans()
 
 
 class _Lender:
@@ -75,7 +96,6 @@ class _Lender:
     def add_own(self, folder: Path, copy: Path, *, only_named: bool = False) -> None:
         """A folder that the scratch copy must have for itself, however large."""
         self._skipped.add(folder)
-        copy.mkdir(parents=True, exist_ok=True)
         listed = _listing(folder, MAX_ENTRIES)
         names = set(listed)
         if len(listed) > MAX_ENTRIES:
@@ -85,7 +105,7 @@ class _Lender:
             if (is_named := name in self._mentions) or not only_named:
                 heapq.heappush(self._pending, (not is_named, 0, folder / name, copy / name))
 
-    def run(self) -> None:
+    def loans(self) -> Iterator[_Loan]:
         is_rationed = False
         while self._pending:
             is_unnamed, depth, original, copy = heapq.heappop(self._pending)
@@ -95,40 +115,43 @@ class _Lender:
                 self._bytes //= _UNNAMED_SHARE
             if original in self._skipped or original.name == "__pycache__" or os.path.lexists(copy):
                 continue
-            with contextlib.suppress(OSError):
-                if original.is_dir():
-                    is_done = self._open(original, copy, is_unnamed, depth)
-                else:
-                    is_done = not original.is_file() or self._copy(original, copy)
-                if not is_done and self._may_link:
-                    copy.symlink_to(original)
+            is_folder = os.path.isdir(original)
+            if is_folder and self._opens(original, copy, is_unnamed, depth):
+                yield original, copy, "folder"
+            elif not is_folder and not os.path.isfile(original):
+                continue
+            elif not is_folder and self._has_room_for(os.path.getsize(original)):
+                yield original, copy, "copy"
+            elif self._may_link:
+                yield original, copy, "link"
+            elif not is_unnamed and not _is_tooling(original):
+                yield original, copy, "wanting"
+                if is_folder:  # To write in. A part of the files would pass for all of them.
+                    yield original, copy, "folder"
 
-    def _open(self, folder: Path, copy: Path, is_unnamed: bool, depth: int) -> bool:
-        if (is_unnamed and folder.name.startswith(".")) or copy.is_relative_to(folder.resolve()):
+    def _opens(self, folder: Path, copy: Path, is_unnamed: bool, depth: int) -> bool:
+        if (is_unnamed and folder.name.startswith(".")) or copy.is_relative_to(os.path.realpath(folder)):
             return False
         names = _listing(folder, self._entries)
-        if not _NOT_DATA.isdisjoint(names):
-            return False
-        if len(names) > self._entries:
-            if not self._may_link and not is_unnamed:
-                copy.mkdir()  # To write in. A part of the files would pass for all of them.
+        if len(names) > self._entries or _is_tooling(folder):
             return False
         self._entries -= len(names)
-        copy.mkdir()
         for name in names:
             is_lesser = is_unnamed and name not in self._mentions
             heapq.heappush(self._pending, (is_lesser, depth + 1, folder / name, copy / name))
         return True
 
-    def _copy(self, file: Path, copy: Path) -> bool:
-        status = file.stat()
-        # One large file must not use up the room of the many small ones that a program may change.
-        if status.st_size > (self._bytes // 4 if self._may_link else self._bytes):
+    def _has_room_for(self, size: int) -> bool:
+        """One large file must not use up the room of the many small ones that a program may change."""
+        if size > (self._bytes // 4 if self._may_link else self._bytes):
             return False
-        self._bytes -= status.st_size
-        shutil.copy2(file, copy)
-        copy.chmod(status.st_mode | 0o200)
+        self._bytes -= size
         return True
+
+
+def _is_tooling(folder: Path) -> bool:
+    """A bundle or an environment."""
+    return any(os.path.exists(folder / name) for name in (RECORD, "pyvenv.cfg", "conda-meta"))
 
 
 def _listing(folder: Path, limit: int) -> list[str]:

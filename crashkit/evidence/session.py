@@ -11,6 +11,7 @@ import re
 import shutil
 import signal
 import time
+from collections.abc import Sequence
 from pathlib import Path
 
 import psutil
@@ -39,7 +40,11 @@ _PYTHON = re.compile(r"(python|pypy)[\d.]*t?")
 class ProbeSession:
     """A `Watcher` for a run under the probes."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, extra: Sequence[tuple[str, str, Path]] = ()) -> None:
+        """`extra` probes serve this run alone: a name, the module whose import loads it, and its package.
+
+        They attach first, so what they intercept runs inside the activities of the frontends' probes.
+        """
         self.folder = folder.absolute()
         self._dying_since: dict[int, float] = {}
         self._eventful: set[Path] = set()
@@ -47,9 +52,12 @@ class ProbeSession:
         settings = {
             "variables": [*VARIABLES, *(name for each in frontends for name in each.variables)],
             "probes": [
-                {"frontend": each.name, "module": each.module, "path": each.probe and str(each.probe)}
-                for each in frontends
-                if each.module
+                {"frontend": name, "module": module, "path": path and str(path)}
+                for name, module, path in (
+                    *extra,
+                    *((each.name, each.module, each.probe) for each in frontends),
+                )
+                if module
             ],
         }
         self.folder.mkdir()

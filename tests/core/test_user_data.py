@@ -8,7 +8,7 @@ import pytest
 from crashkit.analysis import user_data
 from crashkit.bundle import Bundle
 from crashkit.crash import Crash, Kind, Program
-from support import write
+from support import capture, cli_json, write
 
 
 def lent(source, *, may_link, files=("train.py",)):
@@ -85,3 +85,18 @@ def test_the_users_own_links_and_pipes_are_no_way_back():
     work = lent("open('data/x.csv')", may_link=False)
     assert (work / "data/x.csv").read_text() == "1"
     assert links_in(work) == []
+
+
+@pytest.mark.usefixtures("toy")
+def test_a_replay_reads_data_that_is_too_large_to_copy_and_cannot_change_it():
+    sparse("weights.bin", 1 << 30)
+    program = """
+        import contextlib, os, toyc
+        size = os.path.getsize("weights.bin")
+        with contextlib.suppress(OSError), open("weights.bin", "ab") as file:
+            file.write(b"more")
+        toyc.compile("assert size > 0")
+        """
+    capture(write("p.py", program))
+    assert cli_json("replay", "--program", "b")["verdict"] == "same"
+    assert os.path.getsize("weights.bin") == (1 << 30) + len("more")
