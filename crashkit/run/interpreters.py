@@ -6,7 +6,7 @@ import os
 import shutil
 import subprocess
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 import msgspec
@@ -46,11 +46,18 @@ def active() -> list[Path]:
     return list(by_folder.values())
 
 
-def ask(python: Path, modules: Iterable[str] = (), *, script_folder: Path | None = None) -> PythonInfo:
+def ask(
+    python: Path,
+    modules: Iterable[str] = (),
+    *,
+    script_folder: Path | None = None,
+    variables: Mapping[str, str] | None = None,
+) -> PythonInfo:
+    environment = {**os.environ, **(variables or {})}
     command = [str(python), str(_QUERY), str(script_folder or ""), *modules]
     try:
         answer = subprocess.run(
-            command, stdin=subprocess.DEVNULL, capture_output=True, timeout=60, check=False
+            command, env=environment, stdin=subprocess.DEVNULL, capture_output=True, timeout=60, check=False
         )
         return msgspec.json.decode(answer.stdout.strip().rpartition(b"\n")[2], type=PythonInfo)
     except (OSError, subprocess.TimeoutExpired, msgspec.DecodeError) as error:

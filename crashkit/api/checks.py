@@ -1,0 +1,35 @@
+"""The checks that need no failing program: of an installation, and of source files."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from crashkit.api.arguments import PathLike, choice
+from crashkit.crash import Limits
+from crashkit.errors import CrashkitError
+from crashkit.run import interpreters
+from crashkit.run.environments import Progress, silent
+
+if TYPE_CHECKING:
+    from crashkit.diagnostics.doctor.checkup import Checkup
+
+
+def doctor(
+    *,
+    python: PathLike | None = None,
+    julia: PathLike | None = None,
+    timeout: float | None = None,
+    memory: int | None = None,
+    progress: Progress = silent,
+) -> Checkup:
+    """Check an installation: its versions, devices and flags, and each problem with its cure.
+
+    With no interpreter given, it takes the active Python and the Julia on the path. It installs nothing.
+    `timeout` (seconds) and `memory` (bytes) bound each trial.
+    """
+    from crashkit.diagnostics.doctor.checkup import check
+
+    if any(limit is not None and not limit > 0 for limit in (timeout, memory)):
+        raise CrashkitError("a limit on time or memory must be above zero.")
+    given = None if python is None else interpreters.resolve(python)
+    return check(given, choice(julia), Limits(seconds=timeout, memory=memory), progress)
