@@ -27,7 +27,6 @@ BISECTION = "bisect.json"
 WORKAROUNDS = "workarounds"
 REPORT = "report"
 ISOLATED = "isolated"
-INVESTIGATION = "investigation.json"
 CONTENTS = (
     RECORD,
     SOURCES,
@@ -43,7 +42,6 @@ CONTENTS = (
     WORKAROUNDS,
     REPORT,
     ISOLATED,
-    INVESTIGATION,
 )
 """With the logs, all that crashkit puts in a bundle. A folder that holds anything else is never replaced."""
 

@@ -81,6 +81,10 @@ class Culprit:
     """The fewest passes that were seen to fail on the module."""
     cured_by: tuple[str, ...] = ()
     """Passes without any one of which the module compiles."""
+    passes: tuple[str, ...] = ()
+    """The pipeline in order, as far as it is known, for the report to draw."""
+    position: int | None = None
+    """The guilty pass's index in `passes`, where it is known which of its runs is at fault."""
 
 
 @runtime_checkable

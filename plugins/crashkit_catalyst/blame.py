@@ -40,6 +40,7 @@ class Blaming:
         if count == 0:
             return Culprit(where="before any pass: it is invalid as the Python frontend made it")
         culprit = _in_mlir(lab, module, steps[:count], cheapen)
+        culprit = dataclasses.replace(culprit, passes=tuple(each.name for each in steps))
         if not shorten:
             return culprit
         lab.progress("Shortening the pipeline")
@@ -103,6 +104,7 @@ def _in_mlir(lab: Lab, module: Path, steps: Sequence[Step], cheapen: Cheapen) ->
         evidence=tuple(evidence),
         before=before,
         command=shlex.join(["catalyst", *options, "before.mlir"]) if has_cut else None,
+        position=first,
     )
 
 

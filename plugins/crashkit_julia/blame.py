@@ -15,6 +15,7 @@ _BANNER = re.compile(
     r"^(?:[#;] )?\*\*\* IR Dump (Before|After) (.+?)(?: on .*| \(([\w-]+)\))? \*\*\*", re.MULTILINE
 )
 _PLUMBING = re.compile(r"PassManager|PassAdaptor|Marker|^(Before|After)[A-Z]")
+_MAX_PASSES = 200
 
 
 class Blaming:
@@ -38,11 +39,25 @@ class Blaming:
             before = _before(lab, module, functions) if on_stack else None
             return Culprit(pass_=on_stack, where=where + after, evidence=evidence, before=before)
         last = banners[-1]
-        name = on_stack or last[3] or last[2]
+        name = on_stack or _name_of(title=last[2], argument=last[3])
+        begun = [each for each in banners[:-1] if each[1] == "Before"][-_MAX_PASSES:]
+        passes = [_name_of(title=each[2], argument=each[3]) for each in begun]
         evidence += (f"LLVM begins {last[2]} and never ends it",)
         return Culprit(
-            pass_=name, where=f"in {name}", evidence=evidence, before=_before(lab, module, functions)
+            pass_=name,
+            where=f"in {name}",
+            evidence=evidence,
+            before=_before(lab, module, functions),
+            passes=(*passes, name),
+            position=len(passes),
         )
+
+
+def _name_of(*, title: str, argument: str | None) -> str:
+    """Before LLVM 16 all targets' instruction selectors share one identity, and so the first one's argument."""
+    if argument and argument.endswith("-isel") and title.endswith("Instruction Selection"):
+        return f"{title.partition(' ')[0].lower()}-isel" if argument == "amdgpu-isel" else argument
+    return argument or title
 
 
 def _before(lab: Lab, module: Path, functions: list[str]) -> Path | None:
