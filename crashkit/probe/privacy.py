@@ -12,7 +12,7 @@ REDACTED = "<redacted>"
 
 _SECRET_NAME = r"(?i)token|secret|passw|credential|auth|cookie|key|private"
 _SWITCH = r"(?i)true|false|on|off|yes|no|\d{0,4}"
-_KNOWN_SECRET = (
+KNOWN_SECRET = (
     r"(?<![A-Za-z0-9])(?:gh[pousr]_|github_pat_|glpat-|hf_|sk-|[sr]k_live_|xox[a-z]-|pypi-|ya29\.|AIza|eyJ)"
     r"(?=[\w.-]*[A-Z0-9]|[a-z]{20})[\w.-]{16,}"
     r"|\bA[KS]IA[A-Z0-9]{12,}"
@@ -40,14 +40,14 @@ def _holds_secret(name: str, value: str) -> bool:
     if re.fullmatch(_SWITCH, value):
         return False
     words = value.split()
-    return bool(re.search(_SECRET_NAME, name) or re.search(f"{_KNOWN_SECRET}|{_RANDOM}", value)) or (
+    return bool(re.search(_SECRET_NAME, name) or re.search(f"{KNOWN_SECRET}|{_RANDOM}", value)) or (
         redact_arguments(words) != words
     )
 
 
 def redact_text(text: str) -> str:
     """`text` without the tokens of known services, and without the passwords in URLs."""
-    return re.sub(_KNOWN_SECRET, REDACTED, text)
+    return re.sub(KNOWN_SECRET, REDACTED, text)
 
 
 def redact_arguments(arguments: Iterable[str]) -> list[str]:
