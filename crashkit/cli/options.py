@@ -17,7 +17,7 @@ def _bytes(context: click.Context, option: click.Parameter, value: str | None) -
         raise click.BadParameter(str(error)) from error
 
 
-def _seconds(context: click.Context, option: click.Parameter, value: float | None) -> float | None:
+def check_seconds(context: click.Context, option: click.Parameter, value: float | None) -> float | None:
     if value is not None and not 0 < value < math.inf:
         raise click.BadParameter(f"{value:g} is not a number of seconds above zero.")
     return value
@@ -27,7 +27,7 @@ timeout = click.option(
     "--timeout",
     type=float,
     metavar="SECONDS",
-    callback=_seconds,
+    callback=check_seconds,
     help="End the whole process tree after this long.",
 )
 memory = click.option(
@@ -40,7 +40,7 @@ time_limit = click.option(
     "--time-limit",
     type=float,
     metavar="SECONDS",
-    callback=_seconds,
+    callback=check_seconds,
     help="End the search then, with what it has found. Another run goes on from there.",
 )
 jobs = click.option(
