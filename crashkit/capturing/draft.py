@@ -1,7 +1,8 @@
 """The folder of a capture that is under way.
 
 Evidence is collected where the bundle will be, so that it is there to read if crashkit is killed. The
-folder is a draft for as long as it holds `capture.json`, which its owner keeps locked.
+folder is a draft for as long as it holds `capture.json`, which its owner keeps locked where
+there are locks. `crashkit.capturing.owner` stands in where there are none.
 """
 
 from __future__ import annotations
@@ -12,6 +13,7 @@ import json
 import os
 import shutil
 import tempfile
+import time
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import BinaryIO
@@ -19,6 +21,7 @@ from typing import BinaryIO
 import msgspec
 
 from crashkit import bundle
+from crashkit.capturing.owner import BEAT_SECONDS, HEARTBEAT, SILENT_SECONDS, Heartbeat, Owner
 from crashkit.crash import Run
 from crashkit.errors import CrashkitError
 from crashkit.run.streams import LOG_NAMES
@@ -32,7 +35,11 @@ GIVEN_LOG = "given.log"
 
 _RESERVE = ".reserve"
 _RESERVE_SIZE = 1 << 20
-_OWN_NAMES = {MARKER, JOURNAL, PYTEST_GUARD, GIVEN_LOG, _RESERVE, "__pycache__", *LOG_NAMES, *bundle.CONTENTS}
+_OWN_NAMES = {
+    *(MARKER, HEARTBEAT, JOURNAL, PYTEST_GUARD, GIVEN_LOG, _RESERVE, "__pycache__"),
+    *LOG_NAMES,
+    *bundle.CONTENTS,
+}
 
 
 class Start(msgspec.Struct, frozen=True):
@@ -41,6 +48,7 @@ class Start(msgspec.Struct, frozen=True):
     created: str
     run: Run
     frontend: str | None = None
+    owner: Owner | None = None
 
 
 class Draft:
@@ -50,12 +58,13 @@ class Draft:
         self.destination = path
         self._lock = lock
         self._made: list[Path] = []
+        self._heartbeat = Heartbeat(path)
 
     @classmethod
     def create(cls, output: Path | None, label: str, run: Run, frontend: str | None) -> Draft:
         """In `output`, or under `./crashes/`. An earlier bundle in `output` stays until the new one is whole."""
         now = datetime.now(UTC)
-        unique = os.urandom(2).hex()
+        unique = os.urandom(4).hex()  # All that differs between hosts that run one command in one second.
         path = output or bundle.DEFAULT_FOLDER / f"{now.astimezone():%Y%m%d-%H%M%S}-{label}-{unique}"
         if output is not None and _holds_earlier_bundle(output):
             path = output.resolve().with_name(f"{output.resolve().name}.{unique}.new")
@@ -74,10 +83,14 @@ class Draft:
             fallback = cls.create(Path(tempfile.mkdtemp(prefix=f"crashkit-{label}-")), label, run, frontend)
             fallback._made = [fallback.path]
             return fallback
-        draft = cls(path, Start(now.isoformat(timespec="milliseconds"), run, frontend), lock)
+        draft = cls(path, Start(now.isoformat(timespec="milliseconds"), run, frontend, Owner.this()), lock)
         draft.destination, draft._made = output or path, made
         try:
             lock.write(bundle.to_json(draft.start).encode())
+            with contextlib.suppress(
+                OSError
+            ):  # A bucket shows a file to other hosts once it has been closed.
+                os.close(os.dup(lock.fileno()))
         except OSError as error:
             draft.discard()
             raise CrashkitError(
@@ -95,8 +108,11 @@ class Draft:
         except OSError as error:
             raise CrashkitError(f"cannot finish the capture in {path}: {error.strerror}.") from error
         try:
-            if not _try_lock(lock):
-                raise CrashkitError(f"the capture in {path} is still running.")
+            if not _try_lock(lock) or _has_owner(path):
+                raise CrashkitError(
+                    f"the capture in {path} is still running, or was on another host in the last "
+                    f"{SILENT_SECONDS / 60:.0f} minutes."
+                )
             if any(each.is_symlink() for each in path.rglob("*")):
                 raise ValueError("it holds a link")
             return cls(path, msgspec.convert(json.loads(lock.read(bundle.MAX_RECORD_SIZE)), Start), lock)
@@ -114,6 +130,7 @@ class Draft:
     def finish(self) -> Path:
         """Make the draft a bundle, and return where it is."""
         shutil.rmtree(self.path / JOURNAL, ignore_errors=True)
+        self._heartbeat.stop()
         (self.path / MARKER).unlink(missing_ok=True)
         self._lock.close()
         if self.destination == self.path:
@@ -132,10 +149,12 @@ class Draft:
 
     def abandon(self) -> None:
         """Leave the evidence for `adopt`."""
+        self._heartbeat.leave()
         self._lock.close()
 
     def discard(self) -> None:
         """Remove what the capture made, and nothing that the program has put beside it."""
+        self._heartbeat.stop()
         for name in (JOURNAL, _RESERVE, GIVEN_LOG, *LOG_NAMES, MARKER):
             shutil.rmtree(self.path / name, ignore_errors=True)
             with contextlib.suppress(OSError):
@@ -153,8 +172,23 @@ def is_draft(path: Path) -> bool:
 def is_running(path: Path) -> bool:
     try:
         with (path / MARKER).open("rb") as lock:
-            return not _try_lock(lock, fcntl.LOCK_SH)
+            if not _try_lock(lock, fcntl.LOCK_SH):
+                return True
     except OSError:
+        return False
+    return _has_owner(path)
+
+
+def _has_owner(path: Path) -> bool:
+    try:
+        with (path / MARKER).open("rb") as file:
+            text = file.read(bundle.MAX_RECORD_SIZE)
+        if not text:  # Made this instant, or by a capture that was killed in it.
+            return time.time() - (path / MARKER).stat().st_mtime < BEAT_SECONDS
+        start = msgspec.convert(json.loads(text), Start)
+        since = datetime.fromisoformat(start.created).timestamp()
+        return start.owner is not None and start.owner.is_at_work(path, since)
+    except (OSError, ValueError, RecursionError):
         return False
 
 
@@ -200,13 +234,14 @@ def _holds_earlier_bundle(output: Path) -> bool:
 
 
 def _strangers_in(folder: Path) -> bool:
-    if not {each.name for each in folder.iterdir()} <= _OWN_NAMES:
-        return True
+    others = {each.name for each in folder.iterdir()} - _OWN_NAMES
     if is_draft(folder):
-        return not (folder / JOURNAL / "settings.json").exists()
+        return bool(others) or not (folder / JOURNAL / "settings.json").exists()
     try:
         crash = bundle.Bundle.open(folder).crash
     except CrashkitError:
+        return True
+    if not others <= set(crash.logs):
         return True
     sources = (f"{bundle.SOURCES}/{name}" for name in (crash.program.files if crash.program else ()))
     listed = {folder / name for name in (*sources, *(each.path for each in crash.ir))}
