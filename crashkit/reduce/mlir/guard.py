@@ -9,6 +9,8 @@ but its types tell its part. While a module has values of a dialect's types, it 
 
 Operations that make such values or hand them on (gates) are free to go. A function that had such values, and that
 others name, is not hollowed out: it keeps some, or goes as a whole.
+
+An operation that holds a compiled kernel keeps its types or goes, since the kernel has them too and is not edited.
 """
 
 from __future__ import annotations
@@ -17,17 +19,23 @@ import re
 from collections.abc import Callable
 
 from crashkit.reduce.mlir import syntax
-from crashkit.reduce.mlir.ir import Op, walk
+from crashkit.reduce.mlir.ir import Op, types_of, walk
 from crashkit.reduce.mlir.module import Module
+
+_BYTECODE = re.compile(r"ML\\EFR|\\22TUzvU")
+"""How MLIR's begins in a string, as it is and in base 64."""
 
 
 def guard_for(original: Module, *, fixed_interface: bool) -> Callable[[Module], bool]:
     parts, interface = _parts(original), _interface(original)
 
+    kernels = _kernels(original)
     stateful = {each.symbol for each in original.functions if _dialects(each) and original.users_of(each)}
 
     def is_allowed(candidate: Module) -> bool:
         if fixed_interface and _interface(candidate) != interface:
+            return False
+        if kernels and not _kernels(candidate) <= kernels:
             return False
         if not any(parts.values()):
             return True
@@ -37,6 +45,17 @@ def guard_for(original: Module, *, fixed_interface: bool) -> Callable[[Module], 
         return all(parts.get(dialect, set()) <= names for dialect, names in now.items())
 
     return is_allowed
+
+
+def _kernels(module: Module) -> set[tuple[str, ...]]:
+    """Each kernel's text, with the types that it is called with."""
+    calls = (op for op in module.ops if op.name.endswith("custom_call"))
+    return {
+        (text, *types_of(op.operands), "->", *types_of(op.results))
+        for op in calls
+        for _, text in op.properties + op.attributes
+        if text and _BYTECODE.search(text)
+    }
 
 
 def _parts(module: Module) -> dict[str, set[str]]:
