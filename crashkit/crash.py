@@ -68,6 +68,7 @@ class Cause(msgspec.Struct, frozen=True):
 
     summary: str
     cure: str | None = None
+    location: Location | None = None
 
 
 class Failure(msgspec.Struct, frozen=True, kw_only=True):
@@ -108,6 +109,33 @@ class Interpreter(msgspec.Struct, frozen=True, kw_only=True):
     executable: str | None = None
 
 
+class DeviceTarget(msgspec.Struct, frozen=True, kw_only=True):
+    """The accelerator that a module was compiled for.
+
+    `chip` is such as `v5e` or `sm_80`, and `device` is the back end's name for it. `description` is the file
+    in the bundle that gives its limits. `packages` are the back end's, and `build` its own account of its
+    version. `compile_only` means that the program had no such device either. The failure was in the process
+    numbered `process`, of `processes`.
+    """
+
+    platform: str
+    chip: str | None = None
+    topology: str | None = None
+    device: str | None = None
+    description: str | None = None
+    packages: dict[str, str] = {}
+    build: str | None = None
+    flags: tuple[str, ...] = ()
+    compile_only: bool = False
+    process: int | None = None
+    processes: int | None = None
+
+    @property
+    def name(self) -> str:
+        """As `replay --target` takes it."""
+        return ":".join(filter(None, (self.platform, self.chip)))
+
+
 class Environment(msgspec.Struct, frozen=True, kw_only=True):
     """Where the failure happened.
 
@@ -122,6 +150,7 @@ class Environment(msgspec.Struct, frozen=True, kw_only=True):
     embedded: Interpreter | None = None
     platform: str | None = None
     devices: str | None = None
+    target: DeviceTarget | None = None
     variables: dict[str, str] = {}
 
     def interpreter_of(self, language: str) -> Interpreter | None:

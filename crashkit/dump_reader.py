@@ -18,7 +18,7 @@ class DumpedModule:
     ir: Mapping[IRFile, bytes]
     """What a replay needs. Paths are names within the bundle's `ir/`."""
     files: tuple[Path, ...]
-    """All that the dump holds about it."""
+    """All that the dump holds about it. A folder among them is copied with its files."""
     is_unfinished: bool
     """False if it only may be, which takes a replay or a log to settle."""
     notes: tuple[str, ...] = ()

@@ -33,6 +33,10 @@ class Replay(msgspec.Struct, frozen=True, kw_only=True):
     """Why the verdict is `invalid`."""
     why_program: str | None = None
     """Why the program was rerun, if it was."""
+    target: str | None = None
+    """The back end that the module was given to, if it is an accelerator's or the user chose it."""
+    caveat: str | None = None
+    """What was left untried for want of the device."""
     interpreter: str
     versions: dict[str, str]
     """Those of the packages that define the compiler."""
@@ -53,7 +57,7 @@ def replay(
     limits = limits_for(bundle.crash, seconds=timeout, memory=memory)
     if python and (own := targets.language_of(bundle, for_program=True)):
         raise CrashkitError(f"{bundle.path} did not run under Python. Give --{own.name} instead of --python.")
-    given_python = targets.given(bundle, python) if python else None
+    given_python = targets.given(bundle, python, with_backend=not use_program) if python else None
     given_other = targets.chosen(bundle, choice, progress) if choice else None
     language = targets.language_of(bundle, for_program=False)
     recorded = targets.compiler_versions(bundle)
@@ -80,14 +84,22 @@ def replay(
 
     def result(judgement: Judgement, target: Target, why_program: str | None) -> Replay:
         versions = {**target.versions, **(given_other.versions if given_other else {})}
+        device = bundle.crash.environment.target
+        judgement, caveat = (judgement, None) if why_program else qualified(bundle, judgement, target)
         return Replay(
             verdict=judgement.verdict,
             replayed="program" if why_program else "ir",
             failure=judgement.failure,
             reason=judgement.reason,
             why_program=why_program,
+            target=device.name if device and not why_program else None,
+            caveat=caveat,
             interpreter=str(target.interpreter),
-            versions={name: versions[name] for name in recorded if name in versions},
+            versions={
+                name: versions[name]
+                for name in (*recorded, *(device.packages if device else ()))
+                if name in versions
+            },
             limits=limits,
         )
 
@@ -102,11 +114,14 @@ def replay(
         if language is not None and not target.versions:
             return result(_by_stand_in(judgement, target), target, None)
         doubt = _doubt(bundle, judgement, is_same_compiler)
-        if doubt is None or not bundle.crash.rerunnable_program:
+        if doubt is None or not bundle.crash.rerunnable_program or targets.missing_device(bundle):
             return result(judgement, target, None)
         route = NoReplay(doubt)
 
     assert isinstance(route, NoReplay)
+    missing = targets.missing_device(bundle)
+    if missing and module is not None and bundle.crash.phase == Phase.RUN and not use_program:
+        return untried(route.reason, limits)
     for name in rerunnable(bundle).files:
         if not bundle.file(f"{SOURCES}/{name}", must_exist=False).is_file():
             raise CrashkitError(
@@ -119,7 +134,30 @@ def replay(
         selecting = language.selecting(given_other.interpreter, rerunnable(bundle).variables)
     progress("Rerunning the program")
     judgement = oracle_for(target.interpreter).judge(ProgramCandidate(bundle.path / SOURCES, selecting))
+    if missing and judgement.verdict != Verdict.SAME:
+        judgement = Judgement(Verdict.INVALID, judgement.failure, missing)
     return result(judgement, target, route.reason)
+
+
+def untried(reason: str, limits: Limits, target: str | None = None) -> Replay:
+    return Replay(
+        verdict=Verdict.INVALID,
+        replayed="ir",
+        reason=reason,
+        target=target,
+        interpreter="",
+        versions={},
+        limits=limits,
+    )
+
+
+def qualified(bundle: Bundle, judgement: Judgement, target: Target) -> tuple[Judgement, str | None]:
+    """The judgement of a module, and what was left untried for want of the device."""
+    backends = targets.backends_of(bundle)
+    caveat = backends.caveat(bundle, judgement.verdict, target.interpreter) if backends else None
+    if caveat and caveat.voids_verdict:
+        return Judgement(Verdict.INVALID, reason=caveat.text), None
+    return judgement, caveat.text if caveat else None
 
 
 def _by_stand_in(judgement: Judgement, target: Target) -> Judgement:
@@ -141,6 +179,7 @@ def route_of(oracle: Oracle, module: Path | None) -> ModuleReplay | NoReplay:
     if (
         crash.ir_verdict not in (None, Verdict.SAME, Verdict.TIMEOUT)
         and oracle.bundle.crash.rerunnable_program
+        and not targets.missing_device(oracle.bundle)
     ):
         return NoReplay("the module alone did not fail this way when it was captured")
     with tempfile.TemporaryDirectory(prefix="crashkit-") as scratch:

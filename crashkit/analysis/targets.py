@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from crashkit import plugins, trust
+from crashkit.abilities.backends import Backends, Needs
 from crashkit.bundle import Bundle
 from crashkit.errors import CrashkitError
 from crashkit.evidence.packages import Packages
@@ -40,7 +41,27 @@ def compiler_versions(bundle: Bundle) -> dict[str, str]:
     return {name: packages[name] for name in (frontend.distributions if frontend else ()) if name in packages}
 
 
-def given(bundle: Bundle, python: str | Path) -> Target:
+def backends_of(bundle: Bundle) -> Backends | None:
+    return plugins.ability(plugins.find_frontend(bundle.crash.frontend), Backends)
+
+
+def needs_of(bundle: Bundle) -> Needs:
+    backends = backends_of(bundle)
+    return (
+        backends.needs(bundle)
+        if backends
+        else Needs(requirements=bundle.crash.environment.compiler_requirements)
+    )
+
+
+def missing_device(bundle: Bundle) -> str | None:
+    """Why a rerun of the program that does not fail shows nothing, if that is for want of a device."""
+    backends = backends_of(bundle)
+    return backends.missing_device(bundle) if backends else None
+
+
+def given(bundle: Bundle, python: str | Path, *, with_backend: bool = True) -> Target:
+    """`with_backend` asks for the compiler of the bundle's accelerator too, if it has a module for one."""
     interpreter = interpreters.resolve(python)
     frontend = plugins.find_frontend(bundle.crash.frontend)
     if frontend and frontend.module and interpreters.ask(interpreter, [frontend.module]).missing:
@@ -48,7 +69,12 @@ def given(bundle: Bundle, python: str | Path) -> Target:
             f"{interpreter} has no {frontend.module}. Install it there, or leave out --python to use the "
             "recorded versions."
         )
-    return Target.of(interpreter)
+    target = Target.of(interpreter)
+    if with_backend and bundle.crash.ir and not (needs := needs_of(bundle)).is_met_by(target.versions):
+        raise CrashkitError(
+            f"{interpreter} has no {needs.name}. Install {needs.install} there, or leave out --python."
+        )
+    return target
 
 
 def check_pins(bundle: Bundle) -> None:
@@ -60,22 +86,30 @@ def check_pins(bundle: Bundle) -> None:
         )
 
 
-def recorded(bundle: Bundle, *, for_program: bool, trusted: bool, progress: Progress) -> Target:
-    """An interpreter with the recorded versions: one that is here already, or else a new environment."""
+def recorded(
+    bundle: Bundle, *, for_program: bool, trusted: bool, progress: Progress, needs: Needs | None = None
+) -> Target:
+    """An interpreter with the recorded versions: one that is here already, or else a new environment.
+
+    `needs` are those of another back end than the bundle's own.
+    """
     environment = bundle.crash.environment
-    requirements = environment.requirements if for_program else environment.compiler_requirements
     check_pins(bundle)
-    wanted = compiler_versions(bundle)
+    needs = Needs(requirements=environment.requirements) if for_program else needs or needs_of(bundle)
+    requirements, wanted = needs.requirements, {**compiler_versions(bundle), **needs.versions}
     if for_program:
         wanted |= {name: version for name, _, version in (pin.partition("==") for pin in requirements)}
     minor = re.match(r"\d+\.\d+", environment.interpreter.version if environment.interpreter else "")
     pins = Pins.of(requirements, f"=={minor[0]}.*" if minor else None)
     for interpreter in _at_hand(bundle, pins):
         with contextlib.suppress(CrashkitError):
-            if (target := Target.of(interpreter)).has(wanted):
+            if (target := Target.of(interpreter)).has(wanted) and needs.is_met_by(target.versions):
                 return target
     if not requirements:
-        raise CrashkitError(f"{bundle.path} pins nothing to rebuild its environment from. Give --python.")
+        having = f" with {needs.install} installed" if needs.install else ""
+        raise CrashkitError(
+            f"{bundle.path} pins nothing to rebuild its environment from. Give --python{having}."
+        )
     trust.require(bundle, trusted, f"install the {len(requirements)} packages that it pins")
     return Target.of(environments.ensure(pins, progress, wheels_only=True).python)
 

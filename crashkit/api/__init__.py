@@ -33,6 +33,7 @@ def capture(
     julia: PathLike | None = None,
     via: str | None = None,
     output: PathLike | None = None,
+    into: PathLike | None = None,
     timeout: float | None = None,
     memory: int | None = None,
     check: bool = True,
@@ -44,6 +45,7 @@ def capture(
     `program` is what would follow the interpreter: a script, or a list such as `["-m", "pytest", "-x"]`.
     `command` is instead any command that starts one. `julia` is a path or a version, and `via="juliacall"` runs a
     Julia program inside Python.
+    `output` is the bundle's own folder; `into` is instead one that takes the bundles of many hosts.
     `timeout` is in seconds and `memory` in bytes. With `check`, the captured module is replayed once,
     after a second run of the program if the module takes one.
     An `attached` program shares this process's input and output; the output
@@ -55,6 +57,8 @@ def capture(
         raise CrashkitError("give either a program or a command to capture.")
     if any(limit is not None and not limit > 0 for limit in (timeout, memory)):
         raise CrashkitError("a limit on time or memory must be above zero.")
+    if output is not None and into is not None:
+        raise CrashkitError("give either -o, for one bundle, or --into, for a folder of bundles.")
     request = Request(
         words=tuple(os.fspath(word) for word in words),
         is_command=command is not None,
@@ -64,8 +68,14 @@ def capture(
         via=via,
         limits=Limits(seconds=timeout, memory=memory),
     )
-    destination = None if output is None else Path(output)
-    return capturing.capture(request, output=destination, attached=attached, check=check, progress=progress)
+    return capturing.capture(
+        request,
+        output=None if output is None else Path(output),
+        into=None if into is None else Path(into),
+        attached=attached,
+        check=check,
+        progress=progress,
+    )
 
 
 def load(path: PathLike | None = None) -> Bundle:
@@ -87,15 +97,25 @@ def replay(
     memory: int | None = None,
     trust: bool = False,
     program: bool = False,
+    target: str | None = None,
     progress: Progress = silent,
 ) -> Replay:
     """Does the bundle still fail the same way, with the recorded versions or with those of `python` or `julia`?
 
-    `program` reruns the program even where the module would do. Without `trust`, a bundle from another
+    `program` reruns the program even where the module would do. `target` gives the module to another back end,
+    such as `cpu`, `tpu:v5e` or `cuda:sm_80`, which takes no such device. Without `trust`, a bundle from another
     machine raises `UntrustedBundleError` if its code would have to be run or its packages installed.
     """
     from crashkit.analysis import replay as replaying
 
+    if target is not None:
+        if program or julia:
+            raise CrashkitError(
+                "--target tries the module alone, so it goes with neither --program nor --julia."
+            )
+        from crashkit.analysis.retargeting import replay_on
+
+        return replay_on(opened(bundle), target, settings(python, None, timeout, memory, trust), progress)
     return replaying.replay(
         opened(bundle),
         python=None if python is None else os.fspath(python),

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from crashkit.bundle import Bundle
+from crashkit.capturing import sharing
 from crashkit.capturing.draft import JOURNAL, Draft
 from crashkit.capturing.launch import Request, plan_launch
 from crashkit.crash import Run
@@ -36,9 +38,20 @@ class Capture:
 
 
 def capture(
-    request: Request, *, output: Path | None, attached: bool, check: bool, progress: Progress
+    request: Request,
+    *,
+    output: Path | None,
+    attached: bool,
+    check: bool,
+    progress: Progress,
+    into: Path | None = None,
+    variables: Mapping[str, str] | None = None,
 ) -> Capture:
+    """`variables` are set for the program, when it is crashkit and not the user who starts it."""
     plan = plan_launch(request, progress)
+    plan = dataclasses.replace(plan, variables={**plan.variables, **(variables or {})})
+    if into is not None:
+        sharing.check(into)
     run = Run(command=tuple(redact_arguments(plan.command)), limits=effective_limits(request.limits))
     draft = Draft.create(output, request.label, run, request.frontend)
     try:
@@ -56,7 +69,8 @@ def capture(
             return Capture(outcome.status, None)
         status = true_status(outcome, diagnosis.incident) or outcome.status
         outcome = dataclasses.replace(outcome, status=status)
-        return Capture(status, _complete(draft, diagnosis, outcome, check, progress))
+        bundle = _complete(draft, diagnosis, outcome, check, progress)
+        return Capture(status, bundle if into is None else sharing.move_into(into, bundle, draft.start))
     except OSError as error:
         raise CrashkitError(
             f"cannot finish the bundle: {error.strerror}. The evidence is in {draft.path}; "
@@ -91,6 +105,7 @@ def _complete(
 ) -> Bundle:
     # Imported only now: a healthy run should not pay for them.
     from crashkit import trust
+    from crashkit.capturing import devices
     from crashkit.capturing.confirm import confirm
     from crashkit.capturing.record import write_record
 
@@ -102,5 +117,6 @@ def _complete(
         except (KeyboardInterrupt, CrashkitError, OSError):
             bundle = Bundle.open(draft.path)  # As last saved: whole, and unconfirmed.
     with contextlib.suppress(OSError):
+        bundle = devices.explained(bundle)
         bundle = bundle.save(seal=trust.seal_of(bundle))
     return Bundle(draft.finish(), bundle.crash)

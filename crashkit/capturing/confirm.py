@@ -103,6 +103,10 @@ def _replay(
     candidate = ModuleCandidate(module, dump)
     with tempfile.TemporaryDirectory(prefix="crashkit-") as scratch:
         replay = oracle.plan_module(candidate, Path(scratch))
+    if isinstance(replay, NoReplay) and bundle.crash.phase == Phase.RUN and bundle.crash.environment.target:
+        # It cannot be run here, but its dump takes only the compiler.
+        compiled = Bundle(bundle.path, msgspec.structs.replace(bundle.crash, phase=Phase.COMPILE))
+        _replay(compiled, interpreter, progress, seconds, dump_only=dump_only)
     if isinstance(replay, NoReplay) or (dump_only and not replay.makes_dump):
         return None
     progress(f"Replaying {bundle.crash.unit or 'the module'} to check the capture (Ctrl-C skips this)")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 import shutil
 import tempfile
 from collections.abc import Iterator
@@ -15,7 +16,7 @@ from crashkit.analysis import targets
 from crashkit.analysis.oracle import Judgement, ModuleCandidate, Oracle, limits_for
 from crashkit.analysis.targets import Target
 from crashkit.bundle import DUMP, IR, Bundle
-from crashkit.capturing import archives
+from crashkit.capturing import archives, devices
 from crashkit.capturing.draft import Draft
 from crashkit.capturing.from_log import GivenLog, Imported, discard, drafting, record
 from crashkit.crash import Environment, Failure, Interpreter, Kind, Phase, Verdict
@@ -53,7 +54,8 @@ def capture_dump(
             if bundle is None:
                 discard(draft)
                 return absent
-            return Imported(Bundle(draft.finish(), bundle.crash))
+            crash = devices.explained(bundle).crash
+            return Imported(Bundle(draft.finish(), crash))
 
 
 @contextlib.contextmanager
@@ -99,6 +101,9 @@ def _settle(
         if target is None:
             why = f"no interpreter here has {frontend.module}; give one with --python"
             break
+        if not (needs := targets.needs_of(bundle)).is_met_by(target.versions):
+            why = f"{target.interpreter} has no {needs.name}; give a --python with {needs.install} installed"
+            break
         progress(f"Replaying {suspect.unit} to see how it fails")
         judgement = _replay(bundle, target)
         failure = judgement.failure
@@ -127,7 +132,11 @@ def _describe(draft: Draft, frontend: Frontend, suspect: DumpedModule, log: Give
     for file, contents in suspect.ir.items():
         (draft.path / IR / file.path).write_bytes(contents)
     for path in suspect.files:
-        shutil.copyfile(path, draft.path / DUMP / path.name)
+        for each in sorted(path.iterdir()) if path.is_dir() else [path]:
+            if each.is_file() and not each.is_symlink():
+                copy = draft.path / DUMP / each.relative_to(path.parent)
+                copy.parent.mkdir(exist_ok=True)
+                shutil.copyfile(each, copy)
     unknown = Failure(
         kind=Kind.PROGRAM_ERROR,
         message=f"The compilation of '{suspect.unit}' did not finish",
@@ -136,18 +145,20 @@ def _describe(draft: Draft, frontend: Frontend, suspect: DumpedModule, log: Give
     failure = next(iter(log.findings.failures if log else ()), unknown)
     failure = msgspec.structs.replace(failure, frontend=frontend.name, phase=Phase.COMPILE, unit=suspect.unit)
     bundle = record(draft, signed(failure), log)
-    return bundle.save(
+    bundle = bundle.save(
         ir=tuple(msgspec.structs.replace(each, path=f"{IR}/{each.path}") for each in suspect.ir),
         notes=(*bundle.crash.notes, *suspect.notes),
     )
+    return devices.with_target(bundle, {})
 
 
 def _target(bundle: Bundle, python: str | None) -> Target | None:
+    """One with the compiler of the dump's accelerator, or else one with the framework at least."""
     if python:
-        return targets.given(bundle, python)
-    for interpreter in interpreters.active():
+        return targets.given(bundle, python, with_backend=False)
+    for with_backend, interpreter in itertools.product((True, False), interpreters.active()):
         with contextlib.suppress(CrashkitError):
-            return targets.given(bundle, interpreter)
+            return targets.given(bundle, interpreter, with_backend=with_backend)
     return None
 
 
@@ -198,4 +209,5 @@ def _confirmed(bundle: Bundle, frontend: Frontend, failure: Failure, target: Tar
         ir_verdict=Verdict.SAME,
         notes=(*bundle.crash.notes, note),
     )
+    bundle = devices.with_target(bundle, {})
     return bundle.save(seal=trust.seal_of(bundle))

@@ -20,7 +20,7 @@ from crashkit.bundle import (
     Bundle,
     write_atomically,
 )
-from crashkit.capturing import sources
+from crashkit.capturing import devices, sources
 from crashkit.capturing.draft import Draft
 from crashkit.crash import Crash, Environment, Failure, Interpreter, IRFile
 from crashkit.evidence.diagnosis import Diagnosis
@@ -68,6 +68,10 @@ def write_record(draft: Draft, diagnosis: Diagnosis, outcome: Outcome, *, with_s
     try:
         if incident.suspects:
             bundle = blame(bundle, incident, incident.suspects[0])
+        elif python is not None:
+            bundle = devices.with_target(bundle, python.facts)
+        if python is not None and with_sources:
+            bundle = devices.with_driver_logs(bundle, python)
         if journal is not None and with_sources:
             stacks = (
                 *bundle.crash.python_stack,
@@ -109,7 +113,8 @@ def blame(bundle: Bundle, incident: Incident, suspect: Suspect) -> Bundle:
     if frontend := plugins.find_frontend(failure.frontend):
         failure = frontend.refine(failure, incident.text, files)
     ir = tuple(IRFile(f"{IR}/{each.name}", each.format, each.role) for each in suspect.files)
-    return bundle.save(**_fields(failure), ir=ir)
+    facts = incident.journal.process.facts if incident.journal else {}
+    return devices.with_target(bundle.save(**_fields(failure), ir=ir), facts)
 
 
 def _fields(failure: Failure) -> dict[str, Any]:

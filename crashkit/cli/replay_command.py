@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from crashkit.cli import consent, options
-from crashkit.cli.text import near
+from crashkit.cli.text import near, printable
 
 if TYPE_CHECKING:
     from crashkit.analysis.replay import Replay
@@ -27,6 +27,11 @@ _MEANINGS = {
 )
 @click.option("--julia", metavar="EXE|VERSION", help="The Julia to use. By default, the recorded version.")
 @click.option("--program", is_flag=True, help="Rerun the bundled program, even where the module would do.")
+@click.option(
+    "--target",
+    metavar="cpu|tpu:CHIP|cuda:CHIP",
+    help="Give the module to another back end, such as tpu:v5e or cuda:sm_80. It takes no such device.",
+)
 @consent.option
 @options.timeout
 @options.memory
@@ -36,6 +41,7 @@ def command(
     python: str | None,
     julia: str | None,
     program: bool,
+    target: str | None,
     trust: bool,
     timeout: float | None,
     memory: int | None,
@@ -51,7 +57,14 @@ def command(
 
     opened = api.load(bundle)
     attempt = functools.partial(
-        api.replay, opened, python=python, julia=julia, timeout=timeout, memory=memory, program=program
+        api.replay,
+        opened,
+        python=python,
+        julia=julia,
+        timeout=timeout,
+        memory=memory,
+        program=program,
+        target=target,
     )
     result = consent.with_consent(lambda trusted, progress: attempt(trust=trusted, progress=progress), trust)
     if as_json:
@@ -69,15 +82,19 @@ def _print(result: Replay) -> None:
     out = summary.console()
     subject = "the module alone" if result.replayed == "ir" else "the program"
     colour = "green" if result.verdict == "same" else "yellow"
-    out.print(Text.assemble((result.verdict, f"bold {colour}"), f": {subject} {_MEANINGS[result.verdict]}"))
+    said = f": {subject} {_MEANINGS[result.verdict]}" + (
+        f" on {printable(result.target)}" if result.target else ""
+    )
+    out.print(Text.assemble((result.verdict, f"bold {colour}"), said))
     if result.failure is not None and result.reason is None:
         out.print()
         summary.print_failure(out, result.failure)
     rows = [
         ("why", result.reason or ""),
+        ("caveat", result.caveat or ""),
         ("replayed", f"the bundled program, because {result.why_program}" if result.why_program else ""),
         ("versions", ", ".join(f"{name} {version}" for name, version in result.versions.items())),
-        ("interpreter", near(result.interpreter)),
+        ("interpreter", result.interpreter and near(result.interpreter)),
     ]
     out.print()
     summary.print_rows(out, [row for row in rows if row[1]])

@@ -7,14 +7,19 @@ pipeline. So a pass is guilty only if the module behaves otherwise without it.
 from __future__ import annotations
 
 import dataclasses
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from crashkit import Phase, Verdict
+from crashkit import Kind, Phase, Verdict
 from crashkit.lab import Culprit, Lab, Trial, fewest
 from crashkit_jax.experiments import DUMP, Trace, compiling
 
 _DUMPS_TRIED = 6
+_STAGE = re.compile(
+    r"(?P<kernel>.*/\d+)-\d+-mosaic-dump-.*?-(?:original|post-(?P<name>.+?)(?P<failed>-failed)?)\.txt"
+)
+_DEVICE_MEMORY = re.compile(r"Ran out of memory (on|in memory space) ")
 
 
 class Blaming:
@@ -24,11 +29,52 @@ class Blaming:
         if not trial.is_same:
             return None
         trace = Trace.of(trial.output())
+        if found := _in_mosaic(lab, module, trial) or _out_of_device_memory(lab, trace):
+            return dataclasses.replace(found, passes=found.passes or trace.passes)
         culprit = _in_a_pass(lab, module, trial, trace) or _by_elimination(lab, module, trial, trace)
+        culprit = dataclasses.replace(culprit, passes=trace.passes)
         if culprit.pass_ is None:
             return culprit
         culprit = _with_ir_before(lab, module, culprit, culprit.pass_)
         return _shortened(lab, module, culprit, trace) if shorten else culprit
+
+
+def _in_mosaic(lab: Lab, module: Path, trial: Trial) -> Culprit | None:
+    """Mosaic's passes cannot be disabled. It dumps a kernel after each, and marks the one that failed."""
+    failure = trial.failure
+    if failure is None or not re.search(
+        r"\b[Mm]osaic\b|mlir::tpu::", f"{failure.message} {failure.frames[:20]}"
+    ):
+        return None
+    lab.progress("Following Mosaic's passes")
+    again = lab.run(compiling(dump_kernels=True), module)
+    stages = [
+        found
+        for each in sorted((again.folder / DUMP).glob("mosaic/*"))
+        if (found := _STAGE.fullmatch(str(each)))
+    ]
+    failed = next((each for each in stages if each["failed"]), None) if again.is_same else None
+    if failed is None:
+        return Culprit(where="in Mosaic, the compiler of Pallas kernels, after all HLO passes")
+    earlier = [each for each in stages if each["kernel"] == failed["kernel"] and each.string < failed.string]
+    name = failed["name"]
+    return Culprit(
+        pass_=name,
+        where=f"in {name}, a pass of Mosaic, the compiler of Pallas kernels",
+        evidence=(f"Mosaic's dump of the kernel ends with the failure of {name}",),
+        before=lab.write("before.mlir", Path(earlier[-1].string).read_text(errors="replace"))
+        if earlier
+        else None,
+        passes=tuple(each["name"] for each in (*earlier, failed) if each["name"]),
+    )
+
+
+def _out_of_device_memory(lab: Lab, trace: Trace) -> Culprit | None:
+    """Each pass has a say in what is allocated, so one that tips the balance is not guilty."""
+    crash = lab.bundle.crash
+    if crash.kind != Kind.OUT_OF_MEMORY or not _DEVICE_MEMORY.search(crash.message) or trace.unfinished:
+        return None
+    return Culprit(where="in no pass: the module's buffers do not fit in the device's memory")
 
 
 def _in_a_pass(lab: Lab, module: Path, trial: Trial, trace: Trace) -> Culprit | None:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import os
 import re
 from dataclasses import dataclass, field
@@ -11,6 +10,8 @@ from pathlib import Path
 from crashkit import CrashkitError
 from crashkit.crash import IRFile
 from crashkit.dump_reader import Dump, DumpedModule
+from crashkit_jax.dumped_targets import with_accelerator
+from crashkit_jax.target import FILE, GPU_DESCRIPTION, MAX_DEVICES, Target
 
 MAX_MODULE_SIZE = 512 << 20
 MAX_SUSPECTS = 4
@@ -18,11 +19,13 @@ MAX_SUSPECTS = 4
 _NAME = re.compile(r"(?P<module>(?:[\w-]+\.)?module_(?P<id>\d+))\.(?P<rest>.+)")
 _FIRST_STAGE = re.compile(r"(?:(?P<unit>.+?)(?:\.cl_\d+)?\.)?before_optimizations\.(?P<form>txt|hlo\.pb)")
 _GENERATED_CODE = re.compile(r"ir-with-opt|\.ptx$|\.o$|obj-file|thunk_sequence|\.hsaco$")
+_ACCELERATED = re.compile(r"tpu_comp_env|target_arguments|gpu_target_config|gpu_after_opt")
+_LAST_STAGE = re.compile(r"after_codegen|thunk_sequence|thunk_metadata")
+"""An accelerator's compiler fails after its optimisations too, and some kernels have their code by then."""
 _SHARED_FILES = ("tpu_comp_env.txt", "flagfile", "target_arguments.txt", "gpu_target_config.pbtxt")
 _OPTION = re.compile(r'^(xla_\w+): "?([\w,-]+)"?$', re.MULTILINE)
 _PROPAGATION = re.compile(r"allow_spmd_sharding_propagation_to_(output|parameters)=\{([a-z,]+)\}")
 _NOT_FLAGS = re.compile(r"xla_(dump|detailed_logging|enable_dumping)")
-_MAX_DEVICES = 1 << 16
 _WHY_ABSENT = (
     "XLA dumps a module only once it is HLO, so a crash while tracing, lowering or converting leaves nothing, "
     "and neither does a cached compilation; one while running leaves every stage. "
@@ -40,6 +43,10 @@ class _Module:
     def has(self, pattern: str | re.Pattern[str]) -> bool:
         return any(re.search(pattern, each.name.replace(self.unit, "", 1)) for each in self.files)
 
+    @property
+    def is_unfinished(self) -> bool:
+        return not self.has(_LAST_STAGE if self.has(_ACCELERATED) else "after_optimizations")
+
 
 def read(folder: Path) -> Dump | None:
     modules = _modules(folder)
@@ -47,7 +54,7 @@ def read(folder: Path) -> Dump | None:
         return None
     # The GPU's autotuner compiles parts of a module under names of their own, and gives some up.
     modules.sort(key=lambda each: (not each.unit.startswith(("jit", "pjit", "pmap")), -each.number))
-    unfinished = [each for each in modules if not each.has("after_optimizations")]
+    unfinished = [each for each in modules if each.is_unfinished]
     suspects = [_suspect(each, is_unfinished=True) for each in unfinished[:MAX_SUSPECTS]]
     # A module that needs no kernel has no generated code either, so here only a replay can tell.
     if modules[0] not in unfinished and not modules[0].has(_GENERATED_CODE):
@@ -84,6 +91,18 @@ def _modules(folder: Path) -> list[_Module]:
 def _suspect(module: _Module, *, is_unfinished: bool) -> DumpedModule:
     beside = (module.files[0].with_name(name) for name in _SHARED_FILES)
     files = (*module.files, *(each for each in beside if each.is_file() and not each.is_symlink()))
+    first = next(iter(module.first_stage.values()))
+    inputs = first.with_name(first.name.rpartition(".before_optimizations")[0])  # What libtpu was given.
+    folders = (inputs,) if inputs.is_dir() and not inputs.is_symlink() else ()
+    readable = (
+        *files,
+        *(each for each in inputs.glob("*") if folders and each.is_file() and not each.is_symlink()),
+    )
+
+    def read_text(ending: str) -> str:
+        found = next((each for each in readable if each.name.endswith(ending)), None)
+        return _contents(found).decode(errors="replace") if found else ""
+
     text = _contents(module.first_stage["txt"]) if "txt" in module.first_stage else b""
     elided = text.count(b"constant({...})")
     proto = _contents(module.first_stage["hlo.pb"]) if "hlo.pb" in module.first_stage else b""
@@ -99,20 +118,24 @@ def _suspect(module: _Module, *, is_unfinished: bool) -> DumpedModule:
             )
     header = text.partition(b"\n")[0].decode(errors="replace")
     replicas, partitions = _count("replica_count", header), _count("num_partitions", header)
-    target = {
-        "platform": _platform(files, text),
-        "devices": list(range(min(replicas * partitions, _MAX_DEVICES))),
-        "replicas": replicas,
-        "flags": _flags(files),
-        "propagation": {
-            name: [each == "true" for each in values.split(",")]
+    target = Target(
+        platform=_platform(files, text),
+        devices=tuple(range(min(replicas * partitions, MAX_DEVICES))),
+        replicas=replicas,
+        flags=tuple(_flags(files)),
+        propagation={
+            name: tuple(each == "true" for each in values.split(","))
             for name, values in _PROPAGATION.findall(header)
         },
-    }
-    ir[IRFile("target.json", "json", "target")] = json.dumps(target).encode()
+    )
+    ir[FILE] = with_accelerator(target, read_text, " ".join(each.name for each in files)).to_json()
+    if target.platform == "cuda" and (description := read_text(GPU_DESCRIPTION.path)):
+        ir[GPU_DESCRIPTION] = description.encode()
     named = re.match(r"HloModule ([\w.-]+)", header)
     unit = module.unit or (named[1] if named else f"module_{module.number:04}")
-    return DumpedModule(unit=unit, ir=ir, files=files, is_unfinished=is_unfinished, notes=tuple(notes))
+    return DumpedModule(
+        unit=unit, ir=ir, files=(*files, *folders), is_unfinished=is_unfinished, notes=tuple(notes)
+    )
 
 
 def _contents(path: Path) -> bytes:
@@ -121,7 +144,7 @@ def _contents(path: Path) -> bytes:
             f"{path.name} is larger than {MAX_MODULE_SIZE >> 20} MiB, the limit for a module."
         )
     data = path.read_bytes()
-    return data.removeprefix(b"\xef\xbb\xbf").replace(b"\r\n", b"\n") if path.suffix == ".txt" else data
+    return data.removeprefix(b"\xef\xbb\xbf").replace(b"\r\n", b"\n") if path.suffix != ".pb" else data
 
 
 def _first_field(proto: bytes) -> bytes:

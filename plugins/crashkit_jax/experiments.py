@@ -22,7 +22,12 @@ _PRELOAD = (
     "jaxlib.mlir.dialects.mhlo",
     "jaxlib.mlir.dialects.builtin",
 )
-_TRACING = {"TF_CPP_MIN_LOG_LEVEL": "0", "TF_CPP_VMODULE": "hlo_pass_pipeline=1"}
+_TRACING = {
+    "TF_CPP_MIN_LOG_LEVEL": "0",
+    "TF_CPP_VMODULE": "hlo_pass_pipeline=1",
+    "TPU_STDERR_LOG_LEVEL": "0",
+    "TPU_VMODULE": "hlo_pass_pipeline=1",
+}
 _STEP = re.compile(
     r"\] +(?:HLO pass (?P<begun>.+)|HLO pass: (?P<ended>.+?) time: .*"
     r"|Running HLO pass pipeline on module(?: group)? .*?: (?P<pipeline>.+))$",
@@ -76,16 +81,38 @@ def _through(command: Callable[[ReplayRequest, Sequence[str]], Sequence[str]]) -
     return Experiment(plan, _PRELOAD)
 
 
-def compiling(*, without: Sequence[str] = (), dump_around: str | None = None) -> Experiment:
-    """`dump_around` is a pass whose input and output go to `DUMP` in the trial's folder."""
+def compiling(
+    *,
+    without: Sequence[str] = (),
+    flags: Sequence[str] = (),
+    dump_around: str | None = None,
+    dump_kernels: bool = False,
+) -> Experiment:
+    """`flags` are as in `XLA_FLAGS` or `LIBTPU_INIT_ARGS`, and hold against the recorded options.
+
+    `dump_around` is a pass whose input and output go to `DUMP` in the trial's folder. `dump_kernels` puts
+    Mosaic's stages in `mosaic` there.
+    """
 
     def command(request: ReplayRequest, usual: Sequence[str]) -> Sequence[str]:
-        job = {**json.loads(usual[1]), "disabled": list(without)}
+        job = {**json.loads(usual[1]), "disabled": list(without), "overrides": dict(map(_option, flags))}
+        if dump_kernels:
+            job |= {"dump": str(request.scratch / DUMP), "dump_kernels": True}
         if dump_around:
             job |= {"dump": str(request.scratch / DUMP), "dump_passes": f"^{re.escape(dump_around)}$"}
         return usual[0], json.dumps(job)
 
     return _through(command)
+
+
+def _option(flag: str) -> tuple[str, bool | float | str]:
+    """A compile option is typed, where a flag is text."""
+    name, _, value = flag.lstrip("-").partition("=")
+    if "=" not in flag or value.lower() in ("true", "false"):
+        return name, value.lower() != "false"
+    if re.fullmatch(r"-?\d+(\.\d+)?", value):
+        return name, float(value) if "." in value else int(value)
+    return name, value
 
 
 def converting(form: str) -> Experiment:

@@ -12,6 +12,7 @@ import msgspec
 
 from crashkit import Failure, Frontend, ModuleReplay, NoReplay, Phase, ReplayRequest
 from crashkit.crash import Environment
+from crashkit.logs.formats.mlir import user_location_in
 from crashkit.logs.frames import function_of
 from crashkit_jax import accelerators, replay
 from crashkit_jax.blame import Blaming
@@ -24,6 +25,8 @@ if TYPE_CHECKING:
 
 _COMPILING = re.compile(r"Compile|HloPass|XlaBuilder|ConvertToHlo|MlirToXla|IrEmitter|llvm::|mlir::")
 _RUNNING = re.compile(r"Thunk|Execut|PjRt\w*Buffer|PyArray|PyHostValue|\bynn|xnn_|dnnl::|Eigen::Tensor")
+_KERNEL_LOCATION = re.compile(r"^at location: (.*)", re.MULTILINE)
+"""Pallas takes it out of the error that it raises, and leaves it in the one behind."""
 _PYTHON_PHASES = {
     Phase.COMPILE: ("backend_compile", "backend_compile_and_load", "compile_or_get_cached"),
     Phase.LOWER: ("lower_jaxpr_to_module", "lower_jaxpr_to_fun", "jaxpr_subcomp"),
@@ -57,10 +60,11 @@ class Jax(Blaming, Reducing, Frontend):
     module = "jax"
     probe = Path(__file__).parent / "probe"
     distributions: tuple[str, ...] = ("jax", "jaxlib")
-    companions = ("jax-cuda*", "jax-rocm*", "libtpu*")
+    companions = ("jax-cuda*", "jax-rocm*", "libtpu*", "nvidia-cuda-nvcc*")
     variables = ("JAX_*", "XLA_*", "TF_CPP_*", "LIBTPU_INIT_ARGS", "TPU_ACCELERATOR_TYPE", "NPROC")
     example = "jax/dot-transpose"
     abilities: Mapping[str, str] = {
+        "Backends": "crashkit_jax.backends",
         "SourceHints": "crashkit_jax.source",
         "Remedies": "crashkit_jax.workarounds",
         "Trackers": "crashkit_jax.trackers",
@@ -85,8 +89,10 @@ class Jax(Blaming, Reducing, Frontend):
         """The stacks show the pass, and the phase where no probe has told it."""
         inside = (each.function for each in failure.python_stack if re.search(r"\bjax[/\\]", each.file))
         phases = (phase for name in inside for phase, names in _PYTHON_PHASES.items() if name in names)
+        in_kernel = _KERNEL_LOCATION.search(text) if "Mosaic" in failure.message else None
         return msgspec.structs.replace(
             failure,
+            user_location=(in_kernel and user_location_in(in_kernel[1])) or failure.user_location,
             phase=failure.phase or next(phases, None),
             pass_=failure.pass_ or _pass_in(failure.frames),
         )

@@ -10,6 +10,7 @@ from pathlib import Path
 from crashkit import Bundle, CrashkitError, ModuleReplay, Phase, ReplayRequest
 from crashkit.lab import Experiment, Lab, Standalone
 from crashkit_jax import accelerators, experiments, replay
+from crashkit_jax.target import GPU_DESCRIPTION
 
 _SCRIPT = "reproduce.py"
 _FAILED_CHECK = r"^(?:F\d{4} |[\d-]+ [\d:.]+: F )"
@@ -56,8 +57,10 @@ class Reducing:
         )
         assert isinstance(planned, ModuleReplay)
         job, options = json.loads(planned.plan.command[2]), bundle.ir("options")
+        device = job["description"]
         described = {
-            **{key: job[key] for key in ("module", "platform", "devices", "replicas", "execute")},
+            **{key: job[key] for key in ("module", "platform", "topology", "devices", "replicas", "execute")},
+            "description": device and GPU_DESCRIPTION.path,
             "options": options and "options.pb",
             "variables": {**accelerators.variables_for(job["platform"]), **planned.plan.variables},
         }
@@ -65,5 +68,6 @@ class Reducing:
             _SCRIPT: (experiments.PROBE / _SCRIPT).read_bytes(),
             "reproduce.json": json.dumps(described, indent=2).encode() + b"\n",
             **({"options.pb": options.read_bytes()} if options else {}),
+            **({GPU_DESCRIPTION.path: device.encode()} if device else {}),
         }
         return Standalone(script=_SCRIPT, files=files, experiment=experiments.running_script())

@@ -5,6 +5,7 @@ It wraps JAX's functions as their modules are imported. It imports nothing of JA
 
 from __future__ import annotations
 
+import json
 import os
 import sys
 import threading
@@ -15,8 +16,10 @@ if TYPE_CHECKING:
 else:
     from crashkit_probe import Attachment, Module
 
-from . import versions
+from . import devices, versions
 from .launches import Computation, Launches
+
+_GPU_DESCRIPTION = ("gpu_target_config.pbtxt", "gpu-target-config", "device")
 
 
 def attach(probe: Probe) -> None:
@@ -46,6 +49,7 @@ class _Hooks:
         self._launches = Launches(probe)
         self._thread = threading.local()
         self._sees_compiler = False
+        self._descriptions: dict[int, devices.Description] = {}
 
     def on_traceback_util(self, module: Any) -> None:
         _hide_probe_frames(module)
@@ -79,6 +83,8 @@ class _Hooks:
 
     def _lower(self, original: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
         name = args[0] if args else kwargs.get("module_name")
+        if kwargs.get("backend") is not None:
+            self._probe.guard(lambda: self._note_devices(kwargs["backend"]))
         outer = getattr(self._thread, "lowering", None)
         with self._probe.activity("jax", "lower", versions.unit_name(str(name))) as self._thread.lowering:
             try:
@@ -115,16 +121,17 @@ class _Hooks:
         *_: Any,
         **__: Any,
     ) -> Computation:
-        platform = versions.platform_of(backend)
-        self._probe.fact("devices", versions.describe_devices(backend, platform))
+        description = self._note_devices(backend)
         options = Attachment(
             "options.pb", "xla-compile-options", "options", compile_options.SerializeAsString()
         )
         target = {
-            "platform": platform,
+            **description.target,
             "devices": [device.id for device in devices.flat],
             "host_callbacks": bool(host_callbacks),
         }
+
+        config = description.gpu_config
 
         def serialise() -> list[Attachment]:
             text = _as_text(computation, assume_verified=True)
@@ -132,10 +139,23 @@ class _Hooks:
                 Attachment("input.mlir", "stablehlo", "input", text),
                 options,
                 Attachment.json("target.json", "target", target),
+                *([Attachment(*_GPU_DESCRIPTION, config.encode())] if config else []),
             ]
 
         name = str(computation.operation.attributes["sym_name"]).strip('"')
         return Computation(name, Module(serialise))
+
+    def _note_devices(self, backend: Any) -> devices.Description:
+        description = self._descriptions.get(id(backend))
+        if description is None:
+            description = self._descriptions[id(backend)] = devices.Description(backend)
+            if description.target["platform"] != "cpu":
+                self._probe.guard(description.add_accelerator)
+            if description.target["platform"] == "tpu":
+                self._probe.fact("tpu_logs", devices.tpu_log_folder())
+        self._probe.fact("devices", description.summary)
+        self._probe.fact("target", json.dumps(description.target))
+        return description
 
     def _load(self, original: Callable[..., Any], unloaded: Any, *args: Any, **kwargs: Any) -> Any:
         compiled, self._thread.compiled = getattr(self._thread, "compiled", None), None

@@ -5,12 +5,15 @@ Usage: python driver.py JOB, where JOB is the JSON that `crashkit_jax.replay` ma
 
 from __future__ import annotations
 
+import importlib
 import json
+import os
 import re
 import sys
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from jax._src import lib
 from jax._src.interpreters import mlir
 from jax._src.lib import xla_client
 from jaxlib.mlir import ir
@@ -20,9 +23,11 @@ import jax
 if TYPE_CHECKING:
     from crashkit.probe import current
     from crashkit_jax.probe import versions
+    from crashkit_jax.probe.devices import compile_only_devices
 else:
     from crashkit_probe import current
     from crashkit_probe_jax import versions
+    from crashkit_probe_jax.devices import compile_only_devices
 
 _PATH_OPTION = re.compile(r"dump|_dir$|_to$|_from$|_path$|_file")
 
@@ -31,16 +36,18 @@ def main(job: dict[str, Any]) -> None:
     with open(job["module"], "rb") as file:
         text = file.read()
     if job["module"].endswith((".hlo", ".hlo.pb")):
-        text = _from_hlo(text, is_proto=job["module"].endswith(".pb"))
+        text = from_hlo(text, is_proto=job["module"].endswith(".pb"))
     parameters = _parameter_types(text) if job["module"].endswith(".mlir") or job["execute"] else []
-    options = _options(job)
+    options = options_for(job)
     jax.config.update("jax_enable_x64", True)  # So that 64-bit inputs stay so.
-    by_id = {device.id: device for device in jax.devices(job["platform"])}
-    if not set(job["devices"]) <= set(by_id):
-        sys.exit(f"cannot replay: the module needs {len(job['devices'])} devices, and there are {len(by_id)}")
-    devices = [by_id[each] for each in job["devices"]]
-    if b"lapack_" in text or b"blas_" in text:
-        _register_kernels()
+    if job.get("dump_kernels"):  # libtpu reads this when it is loaded, which is next.
+        flag = f" --xla_mosaic_dump_to={os.path.relpath(os.path.join(job['dump'], 'mosaic'))}"
+        os.environ["LIBTPU_INIT_ARGS"] = os.environ.get("LIBTPU_INIT_ARGS", "") + flag
+    devices = _devices(job)
+    if job.get("moved_from") or [device.id for device in devices] != job["devices"]:
+        grid = np.array([device.id for device in devices]).reshape(options.num_replicas, -1)
+        options.device_assignment = xla_client.DeviceAssignment.create(grid)
+    register_kernels(text)
     with current().activity("jax", "compile", job["unit"]):
         executable = versions.compile_module(devices[0].client, text, devices, options)
     if job["execute"]:
@@ -49,7 +56,27 @@ def main(job: dict[str, Any]) -> None:
             jax.block_until_ready(executable.execute_sharded(inputs).disassemble_into_single_device_arrays())
 
 
-def _from_hlo(module: bytes, *, is_proto: bool) -> bytes:
+def _devices(job: dict[str, Any]) -> list[Any]:
+    """Those with the recorded numbers, or else as many others in the same order."""
+    wanted, topology = job["devices"], job.get("topology")
+    if topology:
+        jax.config.update("jax_platforms", "cpu")
+        found = []
+    else:
+        found = jax.devices(job["platform"])
+        if len(found) < len(wanted) or found[0].device_kind != job.get("device_kind"):
+            topology = job.get("fallback")
+    if topology:
+        found = compile_only_devices(job["platform"], topology, job["description"])
+    by_id = {device.id: device for device in found}
+    if len(by_id) < len(wanted):
+        sys.exit(f"cannot replay: the module needs {len(wanted)} devices, and there are {len(by_id)}")
+    if not set(wanted) <= set(by_id):
+        by_id = dict(zip(sorted(wanted), (by_id[each] for each in sorted(by_id))))
+    return [by_id[each] for each in wanted]
+
+
+def from_hlo(module: bytes, *, is_proto: bool) -> bytes:
     try:
         return versions.hlo_to_mlir(module if is_proto else versions.parse_hlo(module.decode())).encode()
     except (RuntimeError, ValueError) as error:
@@ -100,16 +127,22 @@ def _options_of_dump(job: dict[str, Any]) -> Any:
     return options
 
 
-def _options(job: dict[str, Any]) -> Any:
+def options_for(job: dict[str, Any]) -> Any:
     options = _recorded_options(job) if job["options"] else _options_of_dump(job)
     # The options froze the program's XLA_FLAGS. No path in them is ours to write to or to run tools from.
-    options.env_option_overrides = [
-        each for each in options.env_option_overrides if not _PATH_OPTION.search(each[0])
-    ]
+    overrides = {name: value for name, value in options.env_option_overrides if not _PATH_OPTION.search(name)}
     debug = options.executable_build_options.debug_options
+    if job.get("moved_from") == "tpu" != job["platform"]:  # No other compiler knows libtpu's options.
+        overrides = {name: value for name, value in overrides.items() if hasattr(debug, name)}
+    overrides.update(job.get("overrides", {}))
+    if job.get("disabled") and "xla_disable_hlo_passes" in overrides:
+        debug.xla_disable_hlo_passes = overrides.pop("xla_disable_hlo_passes")
+    options.env_option_overrides = list(overrides.items())
     defaults = xla_client.CompileOptions()
     for name in filter(_PATH_OPTION.search, dir(debug)):
         setattr(debug, name, getattr(defaults.executable_build_options.debug_options, name))
+    if getattr(lib, "cuda_path", None):  # Where this interpreter has ptxas.
+        debug.xla_gpu_cuda_data_dir = lib.cuda_path
     if job.get("disabled"):
         debug.xla_disable_hlo_passes = ",".join(
             filter(None, (debug.xla_disable_hlo_passes, *job["disabled"]))
@@ -122,11 +155,12 @@ def _options(job: dict[str, Any]) -> Any:
     return options
 
 
-def _register_kernels() -> None:
-    """LAPACK's kernels are loaded by the lowering rules that call them, which a replay does not run."""
-    from jax._src.lib import lapack
-
-    lapack._lapack.initialize()
+def register_kernels(text: bytes) -> None:
+    """Some kernels are loaded by the lowering rules that call them, which a replay does not run."""
+    if b"lapack_" in text or b"blas_" in text:
+        lib.lapack._lapack.initialize()
+    if b"mosaic_gpu" in text:
+        importlib.import_module("jax.experimental.mosaic.gpu")
 
 
 def _inputs(

@@ -17,7 +17,18 @@ from jax._src.lib import lapack, xla_client  # noqa: E402
 import jax  # noqa: E402
 
 jax.config.update("jax_enable_x64", True)
-devices = [each for number in JOB["devices"] for each in jax.devices(JOB["platform"]) if each.id == number]
+if JOB["topology"]:  # The accelerator's compiler, without the accelerator.
+    from jax.experimental.topologies import get_topology_desc
+
+    chip, shape = JOB["topology"].pop("chip"), JOB["topology"].pop("shape")
+    if JOB["platform"] == "tpu":
+        found = get_topology_desc(f"{chip}:{shape}", "tpu", **JOB["topology"]).devices
+    else:
+        config = (HERE / JOB["description"]).read_text()
+        found = get_topology_desc(chip, JOB["platform"], target_config=config, topology=shape).devices
+else:
+    found = jax.devices(JOB["platform"])
+devices = [each for number in JOB["devices"] for each in found if each.id == number]
 module = (HERE / JOB["module"]).read_text()
 if "lapack_" in module or "blas_" in module:
     lapack._lapack.initialize()
@@ -41,7 +52,13 @@ else:
     if hasattr(options.executable_build_options, "use_shardy_partitioner"):
         options.executable_build_options.use_shardy_partitioner = is_shardy
 
-build = getattr(devices[0].client, "compile_and_load", devices[0].client.compile)
+if getattr(jax._src.lib, "cuda_path", None):
+    options.executable_build_options.debug_options.xla_gpu_cuda_data_dir = jax._src.lib.cuda_path
+
+client = devices[0].client
+build = client.compile if JOB["topology"] else getattr(client, "compile_and_load", client.compile)
+if JOB["topology"] and "computation: object" in build.__doc__:
+    module = mlir.ir.Module.parse(module, mlir.make_ir_context())
 where = [xla_client.DeviceList(tuple(devices))] if "executable_devices" in build.__doc__ else []
 executable = build(module, *where, options)
 

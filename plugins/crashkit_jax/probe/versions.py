@@ -32,7 +32,13 @@ def describe_devices(backend: Any, platform: str) -> str:
 def compile_module(backend: Any, text: bytes, devices: list[Any], options: Any) -> Any:
     from jax._src.lib import xla_client
 
-    if hasattr(backend, "compile_and_load"):
+    if "CompileOnly" in type(backend).__name__ and "computation: object" in backend.compile.__doc__:
+        from jax._src.interpreters import mlir
+
+        with mlir.make_ir_context() as context:
+            context.allow_unregistered_dialects = True
+            return backend.compile(mlir.ir.Module.parse(text), xla_client.DeviceList(tuple(devices)), options)
+    if hasattr(backend, "compile_and_load") and "CompileOnly" not in type(backend).__name__:
         return backend.compile_and_load(text, xla_client.DeviceList(tuple(devices)), options)
     if "executable_devices" in backend.compile.__doc__:
         return backend.compile(text, xla_client.DeviceList(tuple(devices)), options)
