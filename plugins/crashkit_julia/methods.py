@@ -118,13 +118,13 @@ class Methods:
 def readable(types: str) -> str:
     """`Tuple{typeof(Main.f), Int64}` is `f(::Int64)`."""
     text = re.sub(r"\b(?:Main|Core)\.", "", types[: 4 * _MAX_UNIT])
-    callee, *arguments = list(_parameters(text.partition("{")[2])) or [text]
+    callee, *arguments = list(parameters(text.partition("{")[2])) or [text]
     named = re.fullmatch(r"typeof\((.*)\)|Type\{(.*)\}", callee)
     name = (named[1] or named[2]) if named else f"(::{callee})"
     return f"{name}({', '.join(f'::{each}' for each in arguments)})"[:_MAX_UNIT]
 
 
-def _parameters(text: str) -> Iterator[str]:
+def parameters(text: str) -> Iterator[str]:
     depth = start = 0
     for index, character in enumerate(f"{text}}}"):
         depth += (character in "{(") - (character in "})")

@@ -1,0 +1,173 @@
+"""Passes within a statement: an expression gives way to a part of itself, and literals get smaller."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from crashkit_julia.source import names, syntax
+from crashkit_julia.source.program import Program
+from crashkit_julia.source.search import Choice, Search
+from crashkit_julia.source.statements import STOP, is_struct_field
+from crashkit_julia.source.syntax import CALLS, Node
+
+_COMPOUND = (
+    *CALLS,
+    *(
+        "binary_expression",
+        "unary_expression",
+        "ternary_expression",
+        "parenthesized_expression",
+        "open_tuple",
+    ),
+    *("index_expression", "adjoint_expression", "juxtaposition_expression", "comprehension_expression"),
+    *("tuple_expression", "vector_expression", "compound_assignment_expression", "macrocall_expression"),
+    *("return_statement", "assignment", "string_literal", "string_interpolation"),
+)
+_LISTS = ("argument_list", "tuple_expression", "vector_expression")
+_FOREIGN = ("ccall", "llvmcall", "Base.llvmcall", "Core.Intrinsics.llvmcall", "precompile")
+"""Their arguments are a declaration, and to remove one is never to simplify."""
+_SHAPED = (
+    "ones",
+    "zeros",
+    "rand",
+    "randn",
+    "fill",
+    "vcat",
+    "hcat",
+    "println",
+    "print",
+    "string",
+    "max",
+    "min",
+)
+
+
+def take_operands(search: Search) -> None:
+    def choices(program: Program) -> Iterator[Choice]:
+        for node in _expressions(program, *_COMPOUND):
+            for part in _parts(node):
+                is_doing = any(each.type in (*CALLS, "macrocall_expression") for each in part.walk())
+                if is_doing or not node.is_in("block") or (part.children and _is_last(node)):
+                    yield Choice.at(node, node.to(syntax.as_operand(part, node)))
+
+    search.each(choices)
+
+
+def drop_elements(search: Search) -> None:
+    """Of tuples and vectors, keywords, and the arguments of functions that take any number."""
+
+    def choices(program: Program) -> Iterator[Choice]:
+        for listed in _expressions(program, *_LISTS):
+            elements = list(listed.children)
+            if listed.type == "argument_list" and not (
+                listed.parent and listed.parent.children[0].text in _SHAPED
+            ):
+                elements = [each for each in elements if each.type == "named_argument"]
+            elif listed.is_in("index_expression", "argument_list") and _is_declared(listed):
+                continue
+            half = len(elements) // 2
+            halves = [elements[1:], elements[half:], elements[:half]] if len(elements) > 3 else []
+            for going in (*halves, *([each] for each in elements)):
+                yield Choice(
+                    ("element", listed.text, going[0].start - listed.start, len(going)),
+                    [syntax.without_elements(listed, going)],
+                )
+
+    search.each(choices)
+
+
+def use_constants(search: Search) -> None:
+    """In the place of a name or a call, where that lets a definition or a parameter go."""
+
+    def choices(program: Program) -> Iterator[Choice]:
+        for node in _expressions(program, *CALLS, "identifier", "field_expression", "index_expression"):
+            is_value = node.is_in("argument_list", "binary_expression") or (
+                node.is_in("assignment") and node.parent and node.parent.children[-1] is node
+            )
+            own = (
+                each.text for each in node.walk() if each.text in program.bound and not names.is_field(each)
+            )
+            if is_value and any(not each[0].isupper() for each in own) and not _is_declared(node):
+                yield Choice.at(node, node.to("1"))
+
+    search.each(choices)
+
+
+def shrink_literals(search: Search) -> None:
+    def choices(program: Program) -> Iterator[Choice]:
+        for node in program.nodes("integer_literal", "float_literal", "string_literal"):
+            if not _is_declared(node):
+                yield from (Choice.at(node, node.to(each)) for each in _smaller(node))
+
+    search.each(choices)
+
+
+def _smaller(literal: Node) -> Sequence[str]:
+    text = literal.text.replace("_", "")
+    if literal.type == "string_literal":
+        return ['""'] if len(text) > 12 else []
+    if literal.type == "float_literal":
+        return [] if text.startswith("0x") else ["1f0" if "f" in text else "1.0"]
+    if not text.isdecimal() or len(text) > 18:  # Its digits decide its type.
+        return []
+    return [
+        str(each) for each in dict.fromkeys((1, 2, int(text) // 8, int(text) // 2)) if 0 < each < int(text)
+    ]
+
+
+def _expressions(program: Program, *types: str) -> Iterator[Node]:
+    """Those that are evaluated, as opposed to the heads of definitions and the left of assignments."""
+    pending = list(program.roots.values())[::-1]
+    while pending:
+        node = pending.pop()
+        if node.type in (*syntax.IMPORTS, "signature", "type_head", "unparsed") or node.text == STOP:
+            pending += reversed([each for each in node.children if each.type == "block"])
+            continue
+        if node.is_in("block") and is_struct_field(node):
+            continue
+        if node.type in types and not syntax.is_function(syntax.bare(node)):
+            yield node
+        is_headed = node.type in ("assignment", "arrow_function_expression", "for_binding")
+        pending += reversed(node.children[1:] if is_headed else node.children)
+
+
+def _parts(node: Node) -> list[Node]:
+    """The largest first, since it is the likeliest to hold the failure."""
+    if node.type in (*CALLS, "macrocall_expression"):
+        parts = [] if node.children[0].text in _FOREIGN else list(syntax.arguments_of(node))
+    elif node.type in ("index_expression", "comprehension_expression"):
+        parts = list(node.children[:1])
+    elif node.type == "assignment":
+        parts = list(node.children[-1:])
+    elif node.type == "string_literal":
+        parts = [inner for each in node.children for inner in each.children]
+    elif node.type == "string_interpolation":
+        parts = []
+    else:
+        parts = [each for each in node.children if each.type != "operator"]
+    parts = [each.children[-1] if each.type in ("named_argument", "named_field") else each for each in parts]
+    values = (
+        each
+        for each in parts
+        if each.type not in ("parametrized_type_expression", "generator", "splat_expression")
+    )
+    wanted = (
+        each
+        for each in values
+        if not (each.type == "identifier" and each.text[0].isupper() and len(each.text) > 1)
+    )
+    return sorted(wanted, key=lambda each: each.start - each.end)
+
+
+def _is_last(statement: Node) -> bool:
+    """Then it may be the value of a function."""
+    return (
+        statement.parent is not None
+        and statement.parent.children[-1] is statement
+        and names.scope_of(statement) is not None
+    )
+
+
+def _is_declared(node: Node) -> bool:
+    call = next((each for each in node.ancestors() if each.type in CALLS), None)
+    return call is not None and call.children[0].text in _FOREIGN and node in syntax.arguments_of(call)[:3]
