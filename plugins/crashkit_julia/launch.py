@@ -18,7 +18,7 @@ PRELOAD = f"--load={PROBE / 'probe.jl'}"
 
 _ON_THE_PATH = PROBE / "path"
 """Holds a `julia` that starts the real one with the probe, and the module behind `--via`."""
-_VIA = "crashkit_via_juliacall"
+VIA = "crashkit_via_juliacall"
 _JULIA = re.compile(r"julia(?:-debug|-?\d[\d.]*)?")
 _WRAPPERS = ("env", "time", "timeout", "nice", "nohup", "srun", "mpiexec", "mpirun", "mpiexecjl", "taskset")
 
@@ -32,7 +32,7 @@ def instrument(plan: RunPlan, folder: Path, variables: Iterable[str]) -> RunPlan
     if start is not None:
         start += 1 + any(word.startswith("+") for word in words[start + 1 : start + 2])  # juliaup's channel.
         return dataclasses.replace(plan, command=(*words[:start], PRELOAD, *words[start:]))
-    if _VIA in words:
+    if VIA in words:
         return _with_first(plan, "PYTHONPATH", inherited)
     if not names[0].startswith(("python", "pypy")) and shutil.which("julia", path=inherited.get("PATH")):
         return _with_first(plan, "PATH", inherited)  # A shell script or a makefile may start one.
@@ -42,7 +42,7 @@ def instrument(plan: RunPlan, folder: Path, variables: Iterable[str]) -> RunPlan
 def embedding(via: str, words: Sequence[str]) -> tuple[str, ...]:
     if via != "juliacall":
         raise CrashkitError(f"a Julia program cannot be run via {via}. The one choice is juliacall.")
-    return ("-m", _VIA, *words)
+    return ("-m", VIA, *words)
 
 
 def selecting(julia: Path, variables: Mapping[str, str]) -> dict[str, str]:

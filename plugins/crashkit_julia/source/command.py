@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from crashkit.abilities.source import Project
 from crashkit.reduce.source.edits import edited
+from crashkit_julia.launch import VIA
 from crashkit_julia.source.files import quoted
 from crashkit_julia.source.program import Program
 from crashkit_julia.source.search import Search
@@ -64,11 +65,12 @@ class Command:
 
 
 def with_script(project: Project) -> Project:
-    """Code that was given with `-e` becomes a file."""
+    """With the script as its main file. Code that was given with `-e` becomes one."""
     command = Command.of(project)
     code = [each for each in command.options if each[0].partition("=")[0] in _EVALUATING]
     if not code:
-        return project
+        script = posixpath.normpath(posixpath.join(project.cwd, command.script or ""))
+        return dataclasses.replace(project, entry=script) if script in project.files else project
     name = _SCRIPT
     while (entry := posixpath.normpath(posixpath.join(project.cwd, name))) in project.files:
         name = f"_{name}"
@@ -91,7 +93,8 @@ def simplify_command(search: Search) -> bool:
         return len(search.best.files) == 1 and adopt(moved, Command(options, name, ()))
 
     command = Command.of(search.best)
-    if command.script is None or alone(()):
+    kept = tuple(each for each in command.options if each == ("-m", VIA))
+    if command.script is None or alone(kept):
         return False
     if command.arguments:
         values = f"[{', '.join(map(quoted, command.arguments))}]"
@@ -100,7 +103,7 @@ def simplify_command(search: Search) -> bool:
             edited(search.best, (each.to(values) for each in uses)),
             dataclasses.replace(command, arguments=()),
         )
-    for option in command.options:
+    for option in (each for each in command.options if each not in kept):
         current = Command.of(search.best)
         adopt(
             search.best,

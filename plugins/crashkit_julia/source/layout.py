@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from crashkit.abilities.source import Project
 from crashkit.crash import Crash
 from crashkit.reduce.source.edits import Edit, edited
+from crashkit_julia.launch import VIA
 from crashkit_julia.source import syntax, tokens
 from crashkit_julia.source.inlining import MAX_WIDTH
 from crashkit_julia.source.program import COMPILERS, Program
@@ -44,10 +45,10 @@ def tidied(project: Project) -> Project:
 def with_header(project: Project, crash: Crash) -> Project:
     """It names the versions that fail, and the command if that is more than `julia FILE`."""
     julia = crash.environment.interpreter_of("julia")
-    words = {word for root in Program.of(project).roots.values() for word in re.findall(r"\w+", root.text)}
+    used = {word for root in Program.of(project).roots.values() for word in re.findall(r"\w+", root.text)}
     packages = crash.environment.packages
     named = [
-        name for name in packages if name in words or (name in COMPILERS and not words.isdisjoint(COMPILERS))
+        name for name in packages if name in used or (name in COMPILERS and not used.isdisjoint(COMPILERS))
     ]
     versions = ", ".join(f"{name} {packages[name]}" for name in named)
     lines = [
@@ -55,7 +56,11 @@ def with_header(project: Project, crash: Crash) -> Project:
     ]
     if project.variables or len(project.arguments) > 1:
         settings = [f"{name}={shlex.quote(value)}" for name, value in sorted(project.variables.items())]
-        lines.append(" ".join(["Run:", *settings, "julia", shlex.join(project.arguments)]))
+        is_embedded = project.arguments[:2] == ("-m", VIA)
+        words = ("crashkit", "capture", "--via", "juliacall") if is_embedded else ("julia",)
+        lines.append(
+            " ".join(["Run:", *settings, shlex.join((*words, *project.arguments[2 * is_embedded :]))])
+        )
     header = "".join(f"# {' '.join(line.split())}\n" for line in lines)
     return project.with_file(project.entry, header + project.files[project.entry])
 

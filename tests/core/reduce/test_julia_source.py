@@ -251,7 +251,8 @@ def test_code_on_the_command_line_becomes_a_file():
 
 def test_the_result_is_tidy_and_names_the_versions_that_fail():
     project = project_of(
-        'using CUDA\nfunction f(a,\n\t\tb)\n\t\t\tif a;\n g(\n  1,\n  2\n )\nelse\n"""\n  kept\n"""\n end\n  end\nf(1, 2)'
+        "using CUDA\nfunction f(a,\n\t\tb)\n\t\t\tif a;\n g(\n  1,\n  2\n )\n"
+        'else\n"""\n  kept\n"""\n end\n  end\nf(1, 2)'
     )
     project = dataclasses.replace(project, arguments=("-O3", "main.jl"))
     assert next(source.presentations(Lab(project, ()), project)).files["main.jl"].splitlines() == [
