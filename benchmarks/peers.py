@@ -1,4 +1,4 @@
-"""Runs general reducers on a module or a program, as their users do: with a script that looks for the failure's text."""
+"""Runs general reducers as their users do: with a script that looks for the failure's text."""
 
 from __future__ import annotations
 
@@ -107,7 +107,8 @@ def run_peer(
 
 def _family(pid: int) -> list[psutil.Process]:
     with contextlib.suppress(psutil.Error):
-        return [root := psutil.Process(pid), *root.children(recursive=True)]
+        root = psutil.Process(pid)
+        return [root, *root.children(recursive=True)]
     return []
 
 

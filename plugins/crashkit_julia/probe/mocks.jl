@@ -1,5 +1,6 @@
 # Writes the code for a value with the type and the shape of another. It holds none of the other's data, apart
-# from whole numbers and symbols that stand alone, which are sizes and choices more often than not.
+# from whole numbers and symbols that stand alone, which are sizes and choices more often than not, and the keys
+# of a small dictionary.
 
 const MAX_LENGTH = 200
 const MAX_ELEMENTS = 8
@@ -14,7 +15,7 @@ function attempt(@nospecialize(step), @nospecialize(arguments...))
     end
 end
 
-named(@nospecialize(type)) = replace(string(type), "Main." => "")
+named(@nospecialize(type)) = replace(string(type), r"\bMain\." => "")
 listed(texts) = string("(", join(texts, ", "), length(texts) == 1 ? ",)" : ")")
 is_number(@nospecialize(type)) = type <: Number && isconcretetype(type)
 
@@ -26,10 +27,9 @@ end
 function filled(@nospecialize(element), sizes, @nospecialize(sample))
     shape = join(sizes, ", ")
     is_number(element) && return string("ones(", named(element), isempty(sizes) ? "" : ", ", shape, ")")
-    if sample === nothing || !isconcretetype(element)
-        return string("Array{", named(element), "}(undef, ", shape, ")")
-    end
-    return string("fill(", like(sample), ", ", shape, ")")
+    empty = string("Array{", named(element), "}(undef, ", shape, ")")
+    sample === nothing && return empty
+    return isconcretetype(element) ? string("fill(", like(sample), ", ", shape, ")") : string("fill!(", empty, ", ", like(sample), ")")
 end
 
 "Throws for what cannot be written down, such as a closure or an open file."
