@@ -69,7 +69,7 @@ def capture(
             return Capture(outcome.status, None)
         status = true_status(outcome, diagnosis.incident) or outcome.status
         outcome = dataclasses.replace(outcome, status=status)
-        bundle = _complete(draft, diagnosis, outcome, check, progress)
+        bundle = complete(draft, diagnosis, outcome, check, progress)
         return Capture(status, bundle if into is None else sharing.move_into(into, bundle, draft.start))
     except OSError as error:
         raise CrashkitError(
@@ -100,9 +100,7 @@ def recover(path: Path) -> Bundle:
         draft.abandon()
 
 
-def _complete(
-    draft: Draft, diagnosis: Diagnosis, outcome: Outcome, check: bool, progress: Progress
-) -> Bundle:
+def complete(draft: Draft, diagnosis: Diagnosis, outcome: Outcome, check: bool, progress: Progress) -> Bundle:
     # Imported only now: a healthy run should not pay for them.
     from crashkit import trust
     from crashkit.capturing import devices

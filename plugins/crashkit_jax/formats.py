@@ -293,6 +293,21 @@ def trace_of_jax(match: re.Match[str], following: Sequence[str]) -> Clue:
     return Clue(role=Role.CONTEXT, frontend="jax")
 
 
+@rule(r"\bMiscompileError: (Wrong result from (.*))", "MiscompileError")
+def wrong_result(match: re.Match[str], following: Sequence[str]) -> Clue:
+    """What crashkit's own comparison raises. The amounts are on the second line, which no signature has."""
+    amounts = [line for line in following[:1] if " elements differ" in line]
+    return Clue(
+        role=Role.ERROR,
+        kind=Kind.MISCOMPILE,
+        frontend="jax",
+        phase=Phase.RUN,
+        message="\n".join((match[1].strip(), *amounts)),
+        operation=match[2].strip() or None,
+        consumed=len(amounts),
+    )
+
+
 _PLUGINS = [f"jax-cuda{major}-{part}" for major in (12, 13) for part in ("plugin", "pjrt")]
 _PACKAGES = {
     "JAX": "jax",
@@ -301,5 +316,6 @@ _PACKAGES = {
 
 RULES = (
     *(xla_status, pallas_limit, pallas_lowering, suspected_location, lowering_verifier, broken_rule),
+    wrong_result,
     *(slow_operation_alarm, broken_installation, trace_of_jax, versions_of("jax_versions", _PACKAGES)),
 )

@@ -61,7 +61,10 @@ class Jax(Blaming, Reducing, Frontend):
     probe = Path(__file__).parent / "probe"
     distributions: tuple[str, ...] = ("jax", "jaxlib")
     companions = ("jax-cuda*", "jax-rocm*", "libtpu*", "nvidia-cuda-nvcc*")
-    variables = ("JAX_*", "XLA_*", "TF_CPP_*", "LIBTPU_INIT_ARGS", "TPU_ACCELERATOR_TYPE", "NPROC")
+    variables = (
+        *("JAX_*", "XLA_*", "TF_CPP_*", "LIBTPU_INIT_ARGS", "TPU_ACCELERATOR_TYPE", "NPROC"),
+        "CRASHKIT_COMPARE",
+    )
     example = "jax/dot-transpose"
     abilities: Mapping[str, str] = {
         "Backends": "crashkit_jax.backends",

@@ -7,7 +7,7 @@ import json
 from collections.abc import Iterator
 from pathlib import Path
 
-from crashkit import Bundle, CrashkitError, ModuleReplay, Phase, ReplayRequest
+from crashkit import Bundle, CrashkitError, Kind, ModuleReplay, Phase, ReplayRequest
 from crashkit.lab import Experiment, Lab, Standalone
 from crashkit_jax import accelerators, experiments, replay
 from crashkit_jax.target import GPU_DESCRIPTION
@@ -70,4 +70,9 @@ class Reducing:
             **({"options.pb": options.read_bytes()} if options else {}),
             **({GPU_DESCRIPTION.path: device.encode()} if device else {}),
         }
-        return Standalone(script=_SCRIPT, files=files, experiment=experiments.running_script())
+        usual = Standalone(script=_SCRIPT, files=files, experiment=experiments.running_script())
+        if bundle.crash.kind != Kind.MISCOMPILE:
+            return usual
+        from crashkit_jax.isolation.replay import standalone
+
+        return standalone(bundle, usual)

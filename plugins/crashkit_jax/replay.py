@@ -9,7 +9,7 @@ from pathlib import Path
 
 import msgspec
 
-from crashkit import Bundle, ModuleReplay, NoReplay, Phase, ReplayRequest, RunPlan
+from crashkit import Bundle, Kind, ModuleReplay, NoReplay, Phase, ReplayRequest, RunPlan
 from crashkit_jax import accelerators, gpus
 from crashkit_jax.target import DEVICE_NAMES, MAX_DEVICES, Target
 
@@ -59,7 +59,7 @@ def plan(request: ReplayRequest) -> ModuleReplay | NoReplay:
         "dump": request.dump and str(request.dump),
         "dump_kernels": request.dump is not None and "Mosaic" in bundle.crash.message,
     }
-    return ModuleReplay(
+    usual = ModuleReplay(
         plan=RunPlan(
             command=(str(request.interpreter), str(_DRIVER), json.dumps(job)),
             cwd=request.scratch,
@@ -68,6 +68,11 @@ def plan(request: ReplayRequest) -> ModuleReplay | NoReplay:
         makes_dump=True,
         invalid_if=_NEVER_COMPILED + (f"|{_NO_SUCH_CALL}" if target.moved_from else ""),
     )
+    if bundle.crash.kind != Kind.MISCOMPILE:
+        return usual
+    from crashkit_jax.isolation.replay import comparing
+
+    return comparing(bundle, usual) if on_devices else NoReplay("a wrong result takes a device to run on")
 
 
 def _recorded_flags(bundle: Bundle, target: Target) -> dict[str, list[str]]:

@@ -30,6 +30,10 @@ def attach(probe: Probe) -> None:
     probe.after_import("jax._src.compiler", hooks.on_compiler)
     probe.after_import("jax._src.interpreters.pxla", hooks.on_pxla)
     probe.after_import("jax", hooks.on_jax)
+    if os.environ.get("CRASHKIT_RECORD") or os.environ.get("CRASHKIT_COMPARE"):
+        from .isolation import recorder
+
+        recorder.attach(probe)
 
 
 def _hide_probe_frames(module: Any) -> None:
