@@ -87,6 +87,16 @@ def whole(*options: str) -> Experiment:
     return _changed(lambda job: {"arguments": [*job["arguments"], *options]})
 
 
+def through(steps: Sequence[Step]) -> Experiment:
+    """The whole compilation, with these passes in place of the recorded ones."""
+
+    def change(job: dict[str, Any]) -> dict[str, Any]:
+        others = [each for each in job["arguments"] if not each.startswith(_PIPELINE)]
+        return {"arguments": [*others, pipeline_option(steps)]}
+
+    return _changed(change)
+
+
 def only(steps: Sequence[Step], *, verifying: bool = False) -> Experiment:
     """These passes, and nothing after them."""
     arguments = ["--tool=opt", f"-verify-each={str(verifying).lower()}", pipeline_option(steps)]

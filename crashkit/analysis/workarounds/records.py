@@ -68,6 +68,8 @@ class Workarounds(msgspec.Struct, frozen=True, kw_only=True):
     reason: str | None = None
     """Why nothing was tried, if nothing was."""
     ended: Literal["finished", "time-limit", "interrupted"] = "finished"
+    settled: tuple[str, ...] = ()
+    """The names of the remedies that were tried to their end, which a resumed search skips."""
     tests: int = 0
     """Runs of the program or of its module."""
     seconds: float = 0.0

@@ -1,0 +1,93 @@
+"""Follows a trial of the program, and stops it once more running would show nothing new."""
+
+from __future__ import annotations
+
+import contextlib
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+
+from crashkit.evidence.session import ProbeSession
+
+GRACE_SECONDS = 10.0
+"""How long a program runs on once it is past the failure, in case it ends or meets another."""
+PATIENCE_SECONDS = 120.0
+"""For the first run of the computation, and then for its reference."""
+STUCK_SECONDS = 60.0
+"""A compilation of the unchanged program that takes this long is the hang that was captured."""
+
+_SHORT_COMPILATION_SECONDS = 2.0
+
+Stop = Literal["past", "stuck", "slow-reference", "cancelled"]
+
+
+class StoppedError(Exception):
+    def __init__(self, why: Stop) -> None:
+        self.why = why
+
+
+class State(msgspec.Struct, frozen=True):
+    """What `crashkit.probe.witness` has written. It counts steps of the phase and the unit that failed."""
+
+    begun: int = 0
+    ended: int = 0
+    busy_since: float | None = None
+    running_since: float | None = None
+    comparing_since: float | None = None
+    agrees: bool | None = None
+    comparison: str | None = None
+
+    @classmethod
+    def read(cls, folder: Path) -> State:
+        """Of the process that has got furthest."""
+        states = [cls()]
+        for file in folder.glob("*.json"):
+            with contextlib.suppress(OSError, msgspec.DecodeError):
+                states.append(msgspec.json.decode(file.read_bytes(), type=cls))
+        return max(reversed(states), key=lambda each: (each.agrees is False, each.begun, each.ended))
+
+
+def age(since: float | None) -> float:
+    return 0.0 if since is None else time.time() - since
+
+
+@dataclass(kw_only=True)
+class Watch:
+    """A `Watcher` that raises `StoppedError`."""
+
+    session: ProbeSession
+    states: Path
+    cancelled: threading.Event
+    is_past: Callable[[State], bool]
+    grace: float
+    is_hang_expected: bool = False
+    past_since: float | None = None
+
+    def tick(self) -> None:
+        self.session.tick()
+        state = State.read(self.states)
+        if self.cancelled.is_set():
+            raise StoppedError("cancelled")
+        if self.is_hang_expected and age(state.busy_since) > STUCK_SECONDS and state.begun > state.ended:
+            raise StoppedError("stuck")
+        if age(state.comparing_since) > PATIENCE_SECONDS:
+            raise StoppedError("slow-reference")
+        if self.past_since is None and self.is_past(state):
+            self.past_since = time.time()
+        if age(self.past_since) > self.grace and not self._is_worth_waiting(state):
+            raise StoppedError("past")
+
+    def before_kill(self) -> None:
+        self.session.before_kill()
+
+    def _is_worth_waiting(self, state: State) -> bool:
+        if state.comparing_since or (state.running_since and age(state.running_since) < PATIENCE_SECONDS):
+            self.past_since = time.time() - self.grace / 2  # The program's own end may follow at once.
+            return True
+        is_compiling_forever = age(self.past_since) > 3 * self.grace
+        return age(state.busy_since) > (_SHORT_COMPILATION_SECONDS if is_compiling_forever else 0)
