@@ -11,7 +11,7 @@ from typing import BinaryIO
 from crashkit import plugins
 from crashkit.analysis.group import Grouping, Skipped, groups_of
 from crashkit.bundle import RECORD
-from crashkit.capturing import from_log, store
+from crashkit.capturing import from_log, packed, store
 from crashkit.capturing.draft import is_draft
 from crashkit.capturing.from_log import Imported
 from crashkit.crash import Failure
@@ -107,5 +107,7 @@ def _members(path: str) -> Iterator[str]:
 def _failure_in(path: Path) -> Failure | None:
     if _is_bundle(path):
         return store.load(path).crash
+    if packed.is_packed(path):
+        return packed.record_in(path)
     with from_log.given_log(path, None) as log:
         return next(iter(log.findings.failures), None)

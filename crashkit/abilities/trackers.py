@@ -54,5 +54,5 @@ class Tracker(msgspec.Struct, frozen=True, kw_only=True):
 
 @runtime_checkable
 class Trackers(Protocol):
-    def tracker_for(self, bundle: Bundle) -> Tracker:
-        """The tracker of the project that can mend the failure. It runs nothing."""
+    def tracker_for(self, bundle: Bundle, issue: str | None) -> Tracker:
+        """The tracker of the project that can mend the failure, or that has its known `issue`. It runs nothing."""

@@ -29,6 +29,8 @@ class Blame(msgspec.Struct, frozen=True, kw_only=True):
     command: str | None = None
     pipeline: tuple[str, ...] | None = None
     cured_by: tuple[str, ...] = ()
+    passes: tuple[str, ...] = ()
+    position: int | None = None
     tests: int = 0
 
 
@@ -70,5 +72,7 @@ def keep(culprit: Culprit, folder: ResultFolder, tests: int) -> Blame:
         command=culprit.command,
         pipeline=culprit.pipeline,
         cured_by=culprit.cured_by,
+        passes=culprit.passes,
+        position=culprit.position,
         tests=tests,
     )

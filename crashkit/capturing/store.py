@@ -1,4 +1,4 @@
-"""Finds bundles on disk, those of killed captures among them."""
+"""Finds bundles on disk, those of killed captures and those in archives among them."""
 
 from __future__ import annotations
 
@@ -24,6 +24,11 @@ def load(path: str | os.PathLike[str] | None) -> Bundle:
         from crashkit.capturing.capture import recover
 
         return recover(Path(path))
+    if os.path.isfile(path):
+        from crashkit.capturing import packed
+
+        if packed.is_packed(Path(path)):
+            return packed.open_packed(Path(path))
     return Bundle.open(path)
 
 

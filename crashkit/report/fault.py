@@ -57,7 +57,7 @@ def fault_of(bundle: Bundle) -> Fault:
     if not is_reportable:
         return Fault(party=party, why=why, action=Action.NOTHING, known=known)
     trackers = plugins.ability(plugins.find_frontend(crash.frontend), Trackers)
-    tracker = trackers.tracker_for(bundle) if trackers else None
+    tracker = trackers.tracker_for(bundle, known.upstream if known else None) if trackers else None
     action = _action(crash, known)
     url = known.upstream if known and action != Action.FILE else None
     return Fault(

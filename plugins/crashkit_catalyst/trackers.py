@@ -20,7 +20,7 @@ _FORM = (
 )
 
 
-def tracker_for(bundle: Bundle) -> Tracker:
+def tracker_for(bundle: Bundle, issue: str | None) -> Tracker:
     """Always Catalyst's own, although its crashes print a plea to report them to LLVM."""
     location = bundle.crash.compiler_location
     is_elsewhere = location is not None and _BUILT_IN.search(location.file)

@@ -33,9 +33,10 @@ _XLA_FORM = (
 )
 
 
-def tracker_for(bundle: Bundle) -> Tracker:
+def tracker_for(bundle: Bundle, issue: str | None) -> Tracker:
     crash = bundle.crash
-    if why := _why_jax(crash):
+    why = "the bug has an issue there" if issue and "/jax/" in issue else _why_jax(crash)
+    if why and not (issue and "/xla/" in issue):
         return Tracker(
             name="jax-ml/jax",
             url="https://github.com/jax-ml/jax/issues/new/choose",
@@ -43,12 +44,12 @@ def tracker_for(bundle: Bundle) -> Tracker:
             form=_JAX_FORM,
             system_command=_SYSTEM,
         )
-    is_on_tpu = "tpu" in (crash.environment.devices or "").lower()
+    is_on_tpu = crash.environment.target is not None and crash.environment.target.platform == "tpu"
     lacks_flags = is_on_tpu and not any(bundle.path.glob("dump/*tpu_comp_env.txt"))
     return Tracker(
         name="openxla/xla",
         url="https://github.com/openxla/xla/issues/new",
-        why="the failure is inside XLA, which needs only the module to show it",
+        why="the failure is inside XLA",
         form=_XLA_FORM,
         system_command=_SYSTEM,
         asks_for=("Add tpu_comp_env.txt from an XLA dump made on the TPU.",) if lacks_flags else (),

@@ -35,8 +35,8 @@ _PACKAGE_FORM = (
 _SYSTEM = "julia -e 'using InteractiveUtils; versioninfo()'"
 
 
-def tracker_for(bundle: Bundle) -> Tracker:
-    package = _package_at_work(bundle)
+def tracker_for(bundle: Bundle, issue: str | None) -> Tracker:
+    package = None if issue and "/JuliaLang/" in issue else _package_at_work(bundle)
     if package is None:
         return Tracker(
             name="JuliaLang/julia",
