@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import os
 import tempfile
@@ -41,7 +42,8 @@ class ResultFolder:
         try:
             with os.fdopen(descriptor, "wb") as file:
                 file.write(content.encode(errors="surrogateescape") if isinstance(content, str) else content)
-            os.chmod(draft, self.path.stat().st_mode & 0o666)
+            with contextlib.suppress(OSError):  # A mounted bucket has no modes.
+                os.chmod(draft, self.path.stat().st_mode & 0o666)
             os.replace(draft, self.path / name)
         finally:
             Path(draft).unlink(missing_ok=True)
