@@ -15,7 +15,7 @@ from crashkit.bundle import DUMP, Bundle
 from crashkit.cli.advice_rows import advice_rows
 from crashkit.cli.known_rows import known_rows
 from crashkit.cli.text import listed, near, place, printable, quoted, shorten
-from crashkit.crash import Crash, Failure, Kind, Location, Phase, Verdict
+from crashkit.crash import Crash, DeviceTarget, Failure, Kind, Location, Phase, Verdict
 from crashkit.diagnostics.advice import BundledSources, advice_for
 from crashkit.matrix.known import look_up
 
@@ -177,7 +177,11 @@ def _evidence(bundle: Bundle, full: bool) -> Rows:
     language = [
         f"{each.language} {each.version}" for each in (environment.embedded, environment.interpreter) if each
     ]
-    if found := [*versions(environment.packages, crash.frontend), *language]:
+    back_end = []
+    if target := environment.target:
+        yield "target", _target(target)
+        back_end = [f"{name} {version}" for name, version in target.packages.items()]
+    if found := [*versions(environment.packages, crash.frontend), *back_end, *language]:
         yield "versions", ", ".join(found)
     yield from listed("also failed", _others(crash, full))
     yield from listed("note", list(crash.notes))
@@ -192,6 +196,12 @@ def _evidence(bundle: Bundle, full: bool) -> Rows:
         )
     if (bundle.path / DUMP).is_dir():
         yield "dump", f"{DUMP}/"
+
+
+def _target(target: DeviceTarget) -> str:
+    process = f"process {target.process} of {target.processes}" if (target.processes or 1) > 1 else None
+    parts = (target.name, target.topology, target.device, "compile-only" if target.compile_only else process)
+    return ", ".join(filter(None, parts))
 
 
 def _others(crash: Crash, full: bool) -> list[str]:

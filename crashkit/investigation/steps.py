@@ -46,6 +46,8 @@ class StepRecord(msgspec.Struct, frozen=True, kw_only=True):
 @dataclass(kw_only=True)
 class Step(Generic[T]):
     command: str
+    label: str = ""
+    """What its reports of progress begin with."""
     run: Callable[[float, Progress], T]
     """Is given the seconds that it may search for."""
     weight: int
@@ -55,16 +57,27 @@ class Step(Generic[T]):
     """At first, what an earlier run left."""
     record: StepRecord | None = None
 
+    @property
+    def is_finished(self) -> bool:
+        return self.result is not None and _ending(self.result) == "finished"
+
     def note(self, state: State, reason: str | None = None, seconds: float = 0.0) -> None:
         seconds += self.record.seconds if self.record else 0
         self.record = StepRecord(command=self.command, state=state, reason=reason, seconds=round(seconds, 1))
+
+
+def number(steps: Sequence[Step[Any]]) -> None:
+    """Label those that will run, so that all show as one piece of work."""
+    pending = [step for step in steps if step.skipped_because is None and not step.is_finished]
+    for position, step in enumerate(pending, 1):
+        step.label = f"[{position}/{len(pending)}] {step.command}:"
 
 
 def run_steps(steps: Sequence[Step[Any]], clock: Clock, progress: Progress) -> bool:
     """Gives each step its record. Returns False if the user interrupted."""
     pending = []
     for step in steps:
-        if step.result is not None and _ending(step.result) == "finished":
+        if step.is_finished:
             step.note(State.REUSED)
         elif step.skipped_because is not None:
             step.note(State.SKIPPED, step.skipped_because)
@@ -76,9 +89,7 @@ def run_steps(steps: Sequence[Step[Any]], clock: Clock, progress: Progress) -> b
             if clock.left < LEAST_SECONDS:
                 return True
             share = max(LEAST_SECONDS, clock.share(step.weight, sum(each.weight for each in pending[index:])))
-            if not _run(
-                step, share, clock, _labelled(progress, f"[{index + 1}/{len(pending)}] {step.command}")
-            ):
+            if not _run(step, share, clock, _labelled(progress, step.label)):
                 for later in pending[index + 1 :]:
                     later.note(State.UNFINISHED, "Ctrl-C came before it")
                 return False
@@ -90,7 +101,6 @@ def run_steps(steps: Sequence[Step[Any]], clock: Clock, progress: Progress) -> b
 
 def _run(step: Step[Any], share: float, clock: Clock, progress: Progress) -> bool:
     started, state, reason, ending = time.monotonic(), State.DONE, None, "finished"
-    progress("Starting")
     alarm = None
     try:
         # It may go past its share to wind up, but not past the limit by more than that takes.
@@ -124,4 +134,4 @@ def _ending(result: object) -> str:
 
 
 def _labelled(progress: Progress, label: str) -> Progress:
-    return lambda text: progress(text and f"{label}: {text}")
+    return lambda text: progress(text and f"{label} {text}")

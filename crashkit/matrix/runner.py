@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 
+from crashkit.analysis.jobs import cores
 from crashkit.analysis.oracle import Oracle, ProgramCandidate, limits_for
 from crashkit.bundle import Bundle
 from crashkit.crash import Crash, Kind, Program
@@ -115,5 +116,4 @@ def _variables(cell: Cell, provision: Provision) -> dict[str, str]:
 
 def default_jobs() -> int:
     """Compilers use several threads each, and some cases a few gigabytes."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return min(cores, 8)
+    return min(cores(), 8)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-import os
 import sys
 import time
 from pathlib import Path
@@ -12,6 +11,7 @@ import msgspec
 
 from crashkit import plugins
 from crashkit.analysis import blame
+from crashkit.analysis.jobs import default_jobs
 from crashkit.analysis.oracle import Judgement
 from crashkit.analysis.results import ResultFolder, stored_path, stored_record
 from crashkit.analysis.workbench import NoModuleError, Settings, Workbench, open_workbench
@@ -120,7 +120,7 @@ def _reduce(
         steadiness=steadiness,
         must_verify=must_verify,
         others=OtherCrashes(bench.bundle, folder.path),
-        jobs=jobs or _default_jobs(crash.kind),
+        jobs=jobs or default_jobs(crash, for_program=False),
         deadline=deadline,
         show_every=0.1 if sys.stderr is not None and sys.stderr.isatty() else 5.0,
     )
@@ -181,13 +181,6 @@ def _check_original(
         limits = msgspec.structs.replace(bench.oracle.limits, seconds=seconds)
         bench.oracle = dataclasses.replace(bench.oracle, limits=limits)
     return steadiness, not any(each.is_rejected for each in trials)
-
-
-def _default_jobs(kind: Kind) -> int:
-    """Tests that each run into a limit on time or memory would get in one another's way."""
-    if kind in _LIMITS:
-        return 1
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def _fails(session: Session, experiment: Experiment, module: Path, *, fresh: bool) -> bool:
