@@ -33,7 +33,8 @@ def open_packed(archive: Path) -> Bundle:
     store = Path(platformdirs.user_state_dir("crashkit")) / "archives"
     try:
         with archive.open("rb") as file:
-            folder = store / hashlib.file_digest(file, "sha256").hexdigest()[:16]
+            digest = hashlib.file_digest(file, "sha256").hexdigest()[:20]
+        folder = next(store.glob(f"*-{digest}"), store / f"{archive.stem[:40].lstrip('.')}-{digest}")
         with contextlib.suppress(CrashkitError):
             return Bundle.open(folder)
         store.mkdir(parents=True, exist_ok=True)

@@ -14,7 +14,7 @@ _SECRET_NAME = r"(?i)token|secret|passw|credential|auth|cookie|key|private"
 _SWITCH = r"(?i)true|false|on|off|yes|no|\d{0,4}"
 KNOWN_SECRET = (
     r"(?<![A-Za-z0-9])(?:gh[pousr]_|github_pat_|glpat-|hf_|sk-|[sr]k_live_|xox[a-z]-|pypi-|ya29\.|AIza|eyJ)"
-    r"(?=[\w.-]*[A-Z0-9]|[a-z]{20})[\w.-]{16,}"
+    r"(?=[\w.-]{0,200}[A-Z0-9]|[a-z]{20})[\w.-]{16,}"
     r"|\bA[KS]IA[A-Z0-9]{12,}"
     r"|(?<=://)[^/\s:@]+:[^/\s@]+(?=@)"
     r"|(?<=[Bb]earer )[\w.~+/=-]{8,}"

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from crashkit.report.listings import clipped
 from crashkit.report.steps import Steps
 
-_BEFORE = 7
-_AFTER = 3
+_BEFORE = 3
+_AFTER = 1
 _MAX_PASSES = 600
 _MAX_POINTS = 300
 _LOGARITHMIC_FROM = 30

@@ -39,6 +39,7 @@ def write_page(dossier: Dossier) -> str:
         place=place,
         number="{:,}".format,
         url=safe_url,
+        link_text=_link_text,
     )
     templates.globals.update(say=sentences, listing_of=listings.of_text)
     return templates.get_template("page.html").render(
@@ -60,6 +61,11 @@ def _prose(text: str) -> Markup:
     return Markup().join(
         Markup("<code>{}</code>").format(piece) if index % 2 else piece for index, piece in enumerate(pieces)
     )
+
+
+def _link_text(url: str) -> str:
+    issue = re.fullmatch(r"https://github\.com/[^/]+/([^/]+)/(?:issues|pull)/(\d+)", url)
+    return f"{issue[1]}#{issue[2]}" if issue else url.removeprefix("https://")
 
 
 def _bounded(listing: Listing) -> Listing:

@@ -184,11 +184,6 @@ def versions(dossier: Dossier) -> Blocks:
         detail = next((each.detail for each in these if each.detail and verdict == Verdict.DIFFERENT), None)
         said = f" ({code(detail.partition(chr(10))[0], 120)})" if detail else ""
         lines += [f"{label.capitalize()}: {', '.join(each.version for each in these)}{said}"] if these else []
-    known = dossier.fault.known
-    if known and known.fixed_in and dossier.steps.bisection is None:
-        lines += [
-            f"On {each.version}, {code(each.case)} meets {code(each.message, 120)}" for each in known.trades
-        ]
     yield from items(lines if len(releases) > 1 else ())
 
 

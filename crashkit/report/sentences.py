@@ -209,7 +209,9 @@ def span(dossier: Dossier) -> str:
         return f"Rerunning the program on releases of {bisection.package}: the failure {start} and {end}."
     seen = f"Seen on {recorded[0]} {recorded[1]}." if recorded else "The versions are not known."
     if known and known.affected:
-        return f"{seen} The rest is from crashkit's test case with this signature, {code(known.case)}."
+        trades = (f" On {each.version}, {code(each.case)} meets another failure." for each in known.trades)
+        source = f"The rest is from {code(known.case)}, crashkit's test case with this signature."
+        return f"{seen} {source}{''.join(trades)}"
     return f"{seen} No other release was tried."
 
 

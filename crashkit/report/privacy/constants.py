@@ -10,7 +10,7 @@ _DENSE = re.compile(
     rb'dense<(?:"0x[0-9A-Fa-f]{66,}+"|\[[^<>"]{64,}+)>(?=\s*:\s*(?:tensor|vector|memref)<(?:[\d?]+x)*([\w!.<]+))'
 )
 _RESOURCE = re.compile(rb'(: "0x[0-9A-Fa-f]{8})([0-9A-Fa-f]{258,}+)"')
-_HLO = re.compile(rb"constant\(\{(?:[^=%a-z}]++|\}(?!\))|i\d+=|[a-z]++(?!=))++\}\)")
+_HLO = re.compile(rb"constant\(\{(?:[^=%a-z}]++|\}(?!\))|i\d+=|(?!constant)[a-z]++(?!=))++\}\)")
 _LLVM = re.compile(rb"^(@[^\n=]+= [a-z_ ()\d]*(?:constant|global) )([\[<{][^\n]{96,})$", re.MULTILINE)
 _LLVM_DATA = re.compile(rb'[\]>}] (?=[\[<{]|c")')
 _LLVM_TAIL = re.compile(rb"(?:, (?:align \d+|section \"[^\"]*\"|comdat[^,]*|![\w.]+ !\d+))*(?: #\d+)?\r?$")

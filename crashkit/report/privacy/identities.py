@@ -7,6 +7,7 @@ import getpass
 import os
 import re
 import socket
+from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
@@ -36,14 +37,16 @@ class Sighting:
 class _Rule:
     sort: Sort
     needles: tuple[bytes, ...]
-    """The pattern is tried only on text that has one of these, in lower case."""
+    """The pattern is tried only around these, which are in lower case."""
     pattern: re.Pattern[bytes]
     """Its two groups are those of a `Sighting`."""
-    is_local: bool = False
+    is_local: bool
+    reach: int
+    """How far past a needle a match may end."""
 
 
-def _rule(sort: Sort, needles: str, pattern: str, *, is_local: bool = False) -> _Rule:
-    return _Rule(sort, tuple(needles.encode().split()), re.compile(pattern.encode()), is_local)
+def _rule(sort: Sort, needles: str, pattern: str, *, is_local: bool = False, reach: int = 500) -> _Rule:
+    return _Rule(sort, tuple(needles.encode().split()), re.compile(pattern.encode()), is_local, reach)
 
 
 _CHARACTER = r"(?:[\w@+\x80-\xff-]|\\[89A-F][0-9A-F]|\\[23][0-7]{2}|\\u[0-9a-f]{4})"
@@ -51,11 +54,15 @@ _ACCOUNT = rf"{_CHARACTER}{{1,64}}(?:\.{_CHARACTER}{{1,64}}){{0,4}}"
 _HOST = r"[A-Za-z0-9][\w-]{0,62}(?:\.[A-Za-z0-9][\w-]{0,62}){0,6}"
 _QUOTE = r"\\?[\"']"
 _IS = rf"(?:{_QUOTE}\]?)?(?: ?: ?\w{{3,6}})?[ \t]*(?:=>?|:)[ \t]*"
-_PASSWORD = r"(?i:passw(?:or)?d|passphrase|(?<![a-z])(?:pwd|pass)(?<=_...)|secret)"
+_PASSWORD = r"(?i:passw(?:or)?d|passphrase|(?<![a-z])(?:db_?pass|(?<=_)pwd)|secret)"
 _TOKEN = (
     r"(?i:token|credentials?|(?<![a-z])auth|(?:api|access|secret|private|auth|licen[cs]e|account)[_-]?key)"
 )
 _WORDS = "pass pwd secret token credential auth key"
+
+_PREFIXES = (
+    "ghp_ gho_ ghu_ ghs_ ghr_ github_pat_ glpat- hf_ sk- k_live_ xox pypi- ya29. aiza eyj akia asia bearer"
+)
 
 _RULES = (
     _rule(Sort.HOME, "/home /users/", rf"(/(?:home\d{{0,2}}|homes|[Uu]sers)/(?:[a-z]/(?=\w))?)({_ACCOUNT})"),
@@ -66,6 +73,7 @@ _RULES = (
         r"([\w.\x80-\xff-]{1,64}(?: [\w.\x80-\xff-]{1,64}){1,2}(?=[\\/])|[\w.\x80-\xff-]{1,64})",
     ),
     _rule(Sort.HOME, "/root", r"(?<![\w.-])(/)(root)(?![\w.-])"),
+    # A home folder in any other place is known by what tools keep in it.
     _rule(
         Sort.HOME,
         "/.cache/ /.local/ /.julia/ /.conda/ /.pyenv/",
@@ -77,21 +85,28 @@ _RULES = (
     _rule(
         Sort.HOST,
         "host node",
-        rf"\b((?:HOST|HOSTNAME|SLURMD_NODENAME)=|(?i:hostname: )|(?:node|nodename)='|diagnostic information for host: )"
+        rf"\b((?:HOST|HOSTNAME|SLURMD_NODENAME)=|(?i:hostname: )|(?:node|nodename)='|information for host: )"
         rf"({_HOST})",
     ),
+    # `uname -a`, Slurm and Open MPI.
     _rule(Sort.HOST, "linux darwin", rf"\b((?:Linux|Darwin) )({_HOST}) \d+\.\d+\S* (?:#\d|Darwin)"),
     _rule(
         Sort.HOST,
         "srun: slurmstepd",
-        rf"(srun: error: |CANCELLED AT \S+ ON |(?<=\d) ON )({_HOST})(?::| CANCELLED)",
+        rf"(srun: error: |(?<=\d) ON )({_HOST})(?::| CANCELLED)",
     ),
     _rule(Sort.HOST, "***", rf"(\[)({_HOST}):\d+\] \*\*\*"),
-    _rule(Sort.SECRET, "", rf"()({KNOWN_SECRET})"),
+    _rule(Sort.SECRET, _PREFIXES, rf"()({KNOWN_SECRET})", reach=4000),
     _rule(Sort.SECRET, "://", r"(://[^/\s:@]{0,100}:)([^/\s@]{1,200})@"),
     _rule(Sort.SECRET, "://", r"(://)([\w-]{20,200})@"),
-    _rule(Sort.SECRET, "authorization", r"(?i)(\bBasic )([A-Za-z0-9+/]{8,}=*)"),
-    _rule(Sort.SECRET, "private", r"(PRIVATE KEY-----)((?:[\s\w+/=:,]|\\n|-(?!----)){20,10000})-----END"),
+    _rule(Sort.SECRET, "authorization", r"(?i)(authorization\W{1,6}Basic )([A-Za-z0-9+/]{8,}=*)"),
+    _rule(
+        Sort.SECRET,
+        "private",
+        r"(PRIVATE KEY-----)((?:[\s\w+/=:,]|\\n|-(?!----)){20,10000})-----END",
+        reach=10_100,
+    ),
+    # Any quoted password; a quoted token that is no plain word; the same unquoted; and a variable of the shell.
     _rule(Sort.SECRET, _WORDS, rf"({_PASSWORD}{_IS}[rb]?{_QUOTE})(?![/~$<{{%])([^\"'\\\n]{{3,200}}){_QUOTE}"),
     _rule(
         Sort.SECRET,
@@ -112,6 +127,7 @@ _RULES = (
         r"((?:TOKEN|SECRET|PASSWORD|_KEY)=)(?![A-Z_]+\b)(\w[\w+/%!-]{7,400}+=*)(?![.(\[]\S)",
     ),
 )
+_LEAD = 140
 _PROMPT = re.compile(rf"(?:^|[\s\[)])([a-z_][\w.-]{{0,31}})@({_HOST})(?::[~/]| \S+(?:\][$#]| % ))".encode())
 _EMAIL = re.compile(
     rb"\b(?!git@)\w[\w.+-]{1,63}@(?!self\.)(?:[\w-]{2,63}\.){1,5}(?:com|org|edu|gov|ac\.\w\w|de|fr|ch|uk|ca)\b(?![.(]\w)"
@@ -159,15 +175,27 @@ def of_this_machine() -> set[Sighting]:
 def in_text(text: bytes) -> set[Sighting]:
     lower, found = text.lower(), set()
     for rule in _RULES:
-        if not rule.needles or any(needle in lower for needle in rule.needles):
-            for before, value in {each.group(1, 2) for each in rule.pattern.finditer(text)}:
-                found |= _sightings(rule, before, value)
+        matches = (each for window in _windows(rule, lower) for each in rule.pattern.finditer(text, *window))
+        for before, value in {each.group(1, 2) for each in matches}:
+            found |= _sightings(rule, before, value)
     for line in _lines_with(b"@", text):
         for user, host in _PROMPT.findall(line):
             found |= {Sighting(Sort.USER, b"", user + b"@" + host), Sighting(Sort.USER, b"/home/", user)}
             found.add(Sighting(Sort.HOST, user + b"@", host))
         found |= {Sighting(Sort.USER, b"", address) for address in _EMAIL.findall(line)}
     return found
+
+
+def _windows(rule: _Rule, lower: bytes) -> Iterator[tuple[int, int]]:
+    """The patterns are slow, and a module may have hundreds of megabytes."""
+    places = (each.start() for needle in rule.needles for each in re.finditer(re.escape(needle), lower))
+    start = end = 0
+    for place in sorted(places):
+        if place - _LEAD > end:
+            yield start, end
+            start = place - _LEAD
+        end = place + rule.reach
+    yield start, end
 
 
 def _sightings(rule: _Rule, before: bytes, value: bytes) -> set[Sighting]:

@@ -16,7 +16,7 @@ _MAX_DEPTH = 24
 _COMPRESSED = (b"\x1f\x8b", b"PK\x03\x04", b"\xfd7zXZ", b"BZh", b"\x28\xb5\x2f\xfd", b"7z\xbc\xaf")
 _CONTROL = re.compile(rb"[\x00-\x06\x0e-\x1a\x1c-\x1f]")
 _PLAIN = re.compile(rb"[^\x00-\x1f]*")
-_STRING = re.compile(rb"[ -~]{5}[ -~\x80-\xff]*")
+_STRING = re.compile(rb"[ -~]{7}[ -~\x80-\xff]*")
 _HEX = re.compile(rb'(?<="0x)((?:[0-9A-Fa-f]{2}){8,}+)(?="(> ?: ?tensor<[\dx]*u?i8>)?)')
 _BASE64 = re.compile(rb"[A-Za-z0-9+/]{48,}+={0,2}")
 _MIXED = re.compile(rb"(?=.*?[A-Z].*?[A-Z].*?[A-Z])(?=.*?[a-z])")
