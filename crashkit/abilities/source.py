@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import functools
 import json
+import posixpath
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -62,9 +63,11 @@ class Project:
         return dataclasses.replace(self, files={key: text for key, text in self.files.items() if key != name})
 
     def as_one_file(self, name: str, text: str) -> Self:
-        """A script that is run from its own folder, without arguments."""
+        """A script that is run from its own folder, without arguments. That is where the data is, if it sees any."""
+        cwd = self.cwd if self.sees_data else "."
+        path = posixpath.normpath(posixpath.join(cwd, name))
         return dataclasses.replace(
-            self, files={name: text}, entry=name, arguments=(name,), cwd=".", search_path=()
+            self, files={path: text}, entry=path, arguments=(name,), cwd=cwd, search_path=()
         )
 
 
@@ -117,7 +120,7 @@ class SourceLanguage(Protocol):
     """
 
     def syntax_error(self, project: Project) -> str | None:
-        """`FILE:LINE: what is wrong`. It is asked only of a program that did not fail as recorded."""
+        """`FILE:LINE: what is wrong`. It is not asked of a program that has just failed in the compiler."""
 
     def reduce(self, lab: SourceLab) -> None:
         """Run the passes to their end. The best may be one that an earlier run left."""

@@ -205,11 +205,15 @@ class _EarlyVerdict:
         is_past, last_words = self._experiment.is_past, self._experiment.last_words
         if is_past and is_past(output):
             return Judgement(Verdict.PASSES)
-        if last_words and (found := re.search(last_words, output, re.MULTILINE)):
-            for failure in read_failures([output[found.start() :]], plugins.log_rules()):
-                if fails_alike(self._original, failure):
-                    return Judgement(Verdict.SAME, failure)
-        return None
+        failure = told_by(last_words, output, self._original) if last_words else None
+        return Judgement(Verdict.SAME, failure) if failure else None
+
+
+def told_by(last_words: str, output: str, original: Failure) -> Failure | None:
+    """The failure that the output shows from a process's last words on, if it is the original."""
+    found = re.search(last_words, output, re.MULTILINE)
+    failures = read_failures([output[found.start() :]], plugins.log_rules()) if found else ()
+    return next((each for each in failures if fails_alike(original, each)), None)
 
 
 @contextlib.contextmanager

@@ -12,6 +12,7 @@ What must stay true:
 from __future__ import annotations
 
 import hashlib
+import os
 import time
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Sequence
@@ -20,7 +21,7 @@ from dataclasses import dataclass, field
 from typing import Generic, Literal, Protocol, TypeVar
 
 from crashkit.analysis.oracle import Judgement
-from crashkit.crash import Verdict
+from crashkit.crash import Kind, Verdict
 
 T = TypeVar("T")
 Item = TypeVar("Item")
@@ -66,7 +67,7 @@ class Problem(Generic[R]):
         """Take the first candidate that is smaller and fails the same way, and return its index."""
         running: deque[tuple[int, R, bytes]] = deque()
         for index, candidate in enumerate(candidates):
-            self._time_left()
+            self.time_left()
             if candidate is None or candidate.size >= self.best.size or not self.is_allowed(candidate):
                 continue
             key = hashlib.sha256(candidate.text.encode(errors="surrogateescape")).digest()
@@ -81,7 +82,7 @@ class Problem(Generic[R]):
 
     def _settle(self, candidate: R, key: bytes) -> bool:
         try:
-            judgement = self._cache[key].result(self._time_left())
+            judgement = self._cache[key].result(self.time_left())
         except TimeoutError:
             raise OutOfTimeError from None
         if judgement.verdict == Verdict.SAME:
@@ -94,12 +95,20 @@ class Problem(Generic[R]):
             self.on_test(candidate, judgement)
         return self.best is candidate
 
-    def _time_left(self) -> float | None:
+    def time_left(self) -> float | None:
+        """Raises `OutOfTimeError` if there is none."""
         if self.deadline is None:
             return None
         if (left := self.deadline - time.monotonic()) <= 0:
             raise OutOfTimeError
         return left
+
+
+def default_jobs(kind: Kind) -> int:
+    """Tests that each run into a limit on time or memory would get in one another's way."""
+    if kind in (Kind.TIMEOUT, Kind.OUT_OF_MEMORY):
+        return 1
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def run_passes(problem: Problem[R], rounds: Sequence[Sequence[Callable[[Problem[R]], None]]]) -> None:

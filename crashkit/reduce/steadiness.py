@@ -26,7 +26,7 @@ class Steadiness:
     runs: int
 
     @classmethod
-    def measure(cls, run: Callable[[], Judgement]) -> Steadiness:
+    def measure(cls, run: Callable[[], Judgement], subject: str = "module") -> Steadiness:
         """Raises `NotReproducedError` for a failure that is too rare to reduce."""
         seen = [run() for _ in range(FIRST_RUNS)]
         verdicts = {each.verdict for each in seen}
@@ -38,7 +38,7 @@ class Steadiness:
         if found.failures < LEAST_RATE * found.runs:
             rarely = ", which is too seldom to reduce" if found.failures else ""
             raise NotReproducedError(
-                f"the module failed this way in {found.failures} of {found.runs} runs{rarely}"
+                f"the {subject} failed this way in {found.failures} of {found.runs} runs{rarely}"
             )
         return found
 

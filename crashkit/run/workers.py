@@ -14,6 +14,7 @@ from pathlib import Path
 
 from crashkit.crash import Kind, Limits
 from crashkit.errors import CrashkitError
+from crashkit.run import confinement
 from crashkit.run.plan import TIMEOUT_STATUS, Outcome, RunPlan
 from crashkit.run.supervisor import Watcher, child_setup, environment_of
 from crashkit.run.tree import MARKER, ProcessTree, marker_for, oom_kills
@@ -33,6 +34,7 @@ class WarmWorker:
 
     def __init__(self, server: RunPlan, log: Path) -> None:
         self._log = log
+        server = confinement.enclosed(server)
         with log.open("wb") as output:
             try:
                 self._process = subprocess.Popen(
@@ -59,12 +61,14 @@ class WarmWorker:
         assert self._process.stdin is not None
         run_id, kills, started = os.urandom(8).hex(), oom_kills(), time.monotonic()
         log.write_bytes(b"")
-        variables = {name: value for name, value in plan.variables.items() if value is not None}
+        wanted = {**confinement.variables_for(plan), **plan.variables}
+        variables = {name: value for name, value in wanted.items() if value is not None}
         request = {
             "arguments": plan.command[1:],
             "cwd": str(plan.cwd or Path.cwd()),
             "variables": {**variables, MARKER: marker_for(run_id)},
             "log": str(log),
+            "rules": plan.confinement and confinement.rules_for(plan.confinement),
         }
         with contextlib.suppress(BrokenPipeError):
             self._process.stdin.write(json.dumps(request).encode() + b"\n")

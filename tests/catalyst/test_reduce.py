@@ -37,7 +37,7 @@ def test_the_guilty_pass_fails_alone_on_the_ir_before_it(name, guilty, crashing,
 
 def test_the_hybrid_model_stays_on_its_bug_whatever_the_jobs():
     python = captured("hybrid-model-adjoint")
-    result = cli_json("reduce", "b", "--jobs=1")
+    result = cli_json("reduce", "b", "--ir", "--jobs=1")
     text = Path(result["path"]).read_text()
     assert (result["size_before"], result["cut"]["pass"]) == (410, "convert-gradient-to-llvm")
     assert result["size_after"] <= 20
@@ -47,13 +47,13 @@ def test_the_hybrid_model_stays_on_its_bug_whatever_the_jobs():
         run(python_of("catalyst-0.15.0").with_name("catalyst"), result["path"], "-o", "out.ll").returncode
         == 0
     )
-    assert Path(cli_json("reduce", "b", "--jobs=3", "-o", "again")["path"]).read_text() == text
+    assert Path(cli_json("reduce", "b", "--ir", "--jobs=3", "-o", "again")["path"]).read_text() == text
     assert {cli_json("replay", each)["verdict"] for each in result["other_crashes"]} == {"same"}
 
 
 def test_a_module_that_is_invalid_from_the_start_is_reduced_too():
     captured("value-and-grad-argnums")
-    result = cli_json("reduce", "b")
+    result = cli_json("reduce", "b", "--ir")
     assert result["size_after"] < result["size_before"]
     assert "gradient.value_and_grad" in Path(result["path"]).read_text()
     assert result["cut"]["pass"] is None
@@ -61,9 +61,9 @@ def test_a_module_that_is_invalid_from_the_start_is_reduced_too():
 
 def test_a_module_that_gets_loaded_resumes_only_from_its_own_checkpoint():
     captured("link-pivoted-qr")
-    first = cli_json("reduce", "b", "--time-limit=0.1")
+    first = cli_json("reduce", "b", "--ir", "--time-limit=0.1")
     assert (first["ended"], first["resumed"], bool(first["script"])) == ("time-limit", False, True)
-    assert cli_json("reduce", "b", "--time-limit=0.1")["resumed"]
+    assert cli_json("reduce", "b", "--ir", "--time-limit=0.1")["resumed"]
     with Path("b/reduced/located.mlir").open("a") as checkpoint:
         checkpoint.write("// changed elsewhere\n")
-    assert not cli_json("reduce", "b", "--time-limit=0.1")["resumed"]
+    assert not cli_json("reduce", "b", "--ir", "--time-limit=0.1")["resumed"]

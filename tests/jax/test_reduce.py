@@ -59,7 +59,10 @@ def test_a_transformer_comes_down_to_its_one_product_across_an_interruption():
     program, crash = captured("transformer-dot-transpose")
     best = Path("b/reduced/module.mlir")
     with subprocess.Popen(
-        [*support.CRASHKIT, "reduce", "b", "-j1"], stdout=subprocess.PIPE, text=True, preexec_fn=heed_ctrl_c
+        [*support.CRASHKIT, "reduce", "b", "--ir", "-j1"],
+        stdout=subprocess.PIPE,
+        text=True,
+        preexec_fn=heed_ctrl_c,
     ) as first:
         wait_for(lambda: best.exists() and best.stat().st_size < 100_000, 300)
         first.send_signal(signal.SIGINT)
@@ -81,7 +84,7 @@ def test_a_transformer_comes_down_to_its_one_product_across_an_interruption():
 
 def test_a_crash_at_run_time_gets_a_script_with_mock_inputs():
     _, crash = captured("rank7-reduce")
-    result = cli_json("reduce", "b", "--time-limit", "2")
+    result = cli_json("reduce", "b", "--ir", "--time-limit", "2")
     assert run_alone(result["script"], crash).returncode == -signal.SIGSEGV
 
 
@@ -92,7 +95,7 @@ def test_hlo_from_a_dump_is_reduced_to_hlo():
     variables = {**os.environ, "XLA_FLAGS": "--xla_dump_to=dump", "JAX_PLATFORMS": "cpu"}
     subprocess.run([python, "program.py"], env=variables, capture_output=True, check=False)
     capture("--python", python, "--dump", "dump")
-    result = cli_json("reduce", "b")
+    result = cli_json("reduce", "b", "--ir")
     text = Path(result["path"]).read_text()
     assert (text.startswith("HloModule"), " dot(" in text, "sine" in text) == (True, True, False)
     assert result["size_after"] <= 6 < result["size_before"]
@@ -101,8 +104,8 @@ def test_hlo_from_a_dump_is_reduced_to_hlo():
 
 def test_a_module_that_does_not_fail_is_refused_and_a_trace_error_has_none():
     captured("dot-transpose")
-    refused = cli("reduce", "b", "--python", python_of("jax-0.12.1"))
+    refused = cli("reduce", "b", "--ir", "--python", python_of("jax-0.12.1"))
     assert (refused.returncode, "in 0 of 12 runs" in refused.stdout) == (1, True)
     captured("branch-on-tracer")
-    assert_one_clear_line(cli("reduce", "b"), "no IR to reduce")
+    assert_one_clear_line(cli("reduce", "b", "--ir"), "no IR to reduce")
     assert cli("blame", "b").returncode == 1

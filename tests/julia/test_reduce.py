@@ -28,7 +28,7 @@ def test_the_llvm_pass_is_named_with_its_input(name, release, guilty, instructio
 
 def test_a_kernel_comes_down_to_its_division():
     captured("nvptx-int128-division", "julia-1.12.5")
-    result = cli_json("reduce", "b")
+    result = cli_json("reduce", "b", "--ir")
     assert result["size_after"] <= 7 < result["size_before"]
     assert "sdiv i128" in Path(result["path"]).read_text()
     command = ["sh", "-c", 'ulimit -c 0; exec "$@"', "sh", julia_of("julia-1.12.5"), result["script"]]
@@ -39,7 +39,7 @@ def test_a_kernel_comes_down_to_its_division():
 
 def test_an_llvm_from_before_llvm_reduce_is_reduced_too():
     captured("illegal-inttoptr-inliner-llvm6", "julia-1.0.3")
-    result = cli_json("reduce", "b")
+    result = cli_json("reduce", "b", "--ir")
     assert result["size_after"] <= 7 < result["size_before"]
     assert "ptrtoint" in Path(result["path"]).read_text()
     assert set(result["verdicts"]) == {"same", "passes"}

@@ -22,9 +22,9 @@ import traceback
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from crashkit.probe import current
+    from crashkit.probe import confine, current
 else:
-    from crashkit_probe import current
+    from crashkit_probe import confine, current
 
 _PR_SET_PDEATHSIG = 1
 
@@ -57,12 +57,14 @@ def serve(modules: list[str]) -> None:
 
 def _run(request: dict[str, Any]) -> int:
     os.setsid()
-    if sys.platform == "linux":
-        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
     log = os.open(request["log"], os.O_WRONLY | os.O_APPEND)
     os.dup2(log, 1)
     os.dup2(log, 2)
     os.chdir(request["cwd"])
+    if request["rules"]:
+        confine.enter(confine.Rules(*request["rules"]))
+    if sys.platform == "linux":  # Only now, since entering a user namespace clears it.
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
     os.environ.update(request["variables"])
     if "tempfile" in sys.modules:
         sys.modules["tempfile"].tempdir = None  # type: ignore[attr-defined]

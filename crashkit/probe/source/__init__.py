@@ -1,0 +1,1 @@
+"""Runs beside the candidates of a source reduction: stops them early, and records what they do."""

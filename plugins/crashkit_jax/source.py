@@ -1,0 +1,31 @@
+"""What the reducer of Python programs should know about JAX."""
+
+from __future__ import annotations
+
+from crashkit import Crash, Phase
+from crashkit.abilities.source import PythonHints
+from crashkit_jax.experiments import PROBE
+from crashkit_jax.reduce import _FAILED_CHECK
+
+_JAX = 'MODULE("jax")'
+
+
+def python_hints(crash: Crash) -> PythonHints:
+    calls: tuple[str, ...] = (
+        f"{_JAX}.jit(FUNCTION)(*ARGUMENTS)",
+        f"{_JAX}.jit({_JAX}.grad(lambda *args: FUNCTION(*args).sum()))(*ARGUMENTS)",
+    )
+    if crash.phase == Phase.RUN:  # A program that does not wait may end before its computation fails.
+        calls = tuple(f"print({each})" for each in calls)
+    return PythonHints(
+        preload=("jax", "jax.numpy", "numpy.random", "jaxlib.mlir.dialects.mhlo"),
+        probe=PROBE / "mocks.py",
+        aliases={"jax.numpy": "jnp"},
+        compiled_calls=calls,
+        last_words=_FAILED_CHECK,
+    )
+
+
+def has_drifted(original: str, candidate: str) -> bool:
+    """XLA's messages name the operation or the check, so the signature is enough."""
+    return False
