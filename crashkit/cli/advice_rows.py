@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-import textwrap
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from crashkit.cli.text import near, shorten
+from crashkit.cli.text import listed, place, shorten, wrapped
 
 if TYPE_CHECKING:
     from crashkit.abilities.triage import Finding
     from crashkit.crash import Location
 
-_WIDTH = 96
 _LINE_LENGTH = 320
 
 
@@ -20,7 +18,7 @@ def advice_rows(findings: Sequence[Finding], shown: Location | None = None) -> l
     """For a summary that has given the failure, and its line as `shown`."""
     rows: list[tuple[str, str]] = []
     for finding in findings:
-        rows += _wrapped("cause", f"{finding.family}: {finding.summary}")
+        rows += wrapped("cause", f"{finding.family}: {finding.summary}")
         at = finding.user_location
         if at and (shown is None or (at.file, at.line) != (shown.file, shown.line)):
             rows += line_rows(finding, "at fault")
@@ -38,24 +36,11 @@ def line_rows(finding: Finding, label: str) -> Iterator[tuple[str, str]]:
 
 
 def remedy_rows(finding: Finding) -> Iterator[tuple[str, str]]:
-    yield from _wrapped("why", finding.why)
-    yield from _wrapped("fix", finding.fix)
+    yield from wrapped("why", finding.why)
+    yield from wrapped("fix", finding.fix)
     code = [
         line for line in finding.example.splitlines() if line and not line.startswith(("import ", "from "))
     ]
-    yield from _listed("for example", code)
+    yield from listed("for example", code)
     yield "see more", finding.inspect
     yield "re-test", finding.retest
-
-
-def place(location: Location) -> str:
-    line = f":{location.line}" if location.line else ""
-    return f"{near(location.file)}{line}" + (f" in {location.function}" if location.function else "")
-
-
-def _wrapped(label: str, text: str) -> Iterator[tuple[str, str]]:
-    return _listed(label, textwrap.wrap(text, _WIDTH, break_long_words=False, break_on_hyphens=False))
-
-
-def _listed(label: str, lines: list[str]) -> Iterator[tuple[str, str]]:
-    return (("" if index else label, line) for index, line in enumerate(lines))

@@ -61,7 +61,8 @@ _RULES = (
     (
         "device-count",
         r"requires \d+ (?:logical |local )?devices|[Nn]umber of devices \d+ must|only \d+ (?:XLA )?devices"
-        r"|devices? (?:are|is) available|must be equal to the number of (?:local )?devices|len\(shards\) = \d+ must equal",
+        r"|devices? (?:are|is) available"
+        r"|must be equal to the number of (?:local )?devices|len\(shards\) = \d+ must equal",
     ),
     (
         "sharding",

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import ast
 import functools
+import re
 import warnings
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from crashkit.abilities.trials import Sources
@@ -12,6 +14,7 @@ from crashkit.crash import Location
 
 _MAX_VALUE = 60
 _STORING = ("append", "appendleft", "extend", "insert", "add", "update", "setdefault", "put", "__setattr__")
+_IMPURE = re.compile(r"(?:(?:np|numpy)\.random|time|rng)\.")
 
 _Function = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 
@@ -23,13 +26,41 @@ def line_at(at: Location | None, sources: Sources) -> str | None:
     return next((line.strip() for line in text.split("\n")[at.line - 1 : at.line]), None)
 
 
+def nodes_at(at: Location | None, sources: Sources) -> list[ast.stmt | ast.expr]:
+    """Those that span the line, the outermost first."""
+    if at is None or not at.line:
+        return []
+    nodes = ast.walk(_parsed(sources.read(at.file)))
+    return [each for each in nodes if isinstance(each, ast.stmt | ast.expr) and _spans(each, at.line)]
+
+
 def statement_at(at: Location | None, sources: Sources) -> ast.stmt | None:
     """The innermost one."""
-    if at is None or not at.line:
+    return next((each for each in reversed(nodes_at(at, sources)) if isinstance(each, ast.stmt)), None)
+
+
+def state_read_in(defined: Location | None, sources: Sources) -> Location | None:
+    """The first line of a function that reads a clock, a random generator, or a name that is set more than once."""
+    if defined is None:
         return None
-    nodes = ast.walk(_parsed(sources.read(at.file)))
-    around = [each for each in nodes if isinstance(each, ast.stmt) and _spans(each, at.line)]
-    return around[-1] if around else None
+    nodes = list(ast.walk(_parsed(sources.read(defined.file))))
+    functions = [each for each in nodes if isinstance(each, _Function) and each.lineno >= (defined.line or 0)]
+    if not functions:
+        return None
+    function = min(functions, key=lambda each: each.lineno)
+    places = [each for each in nodes if isinstance(each, ast.Name | ast.Attribute | ast.Subscript)]
+    stores = Counter(ast.unparse(each) for each in places if isinstance(each.ctx, ast.Store))
+    own = {each.arg for each in ast.walk(function) if isinstance(each, ast.arg)}
+    own |= {each.id for each in ast.walk(function) if isinstance(each, ast.Name) and isinstance(each.ctx, ast.Store)}
+    own -= {name for each in ast.walk(function) if isinstance(each, ast.Global | ast.Nonlocal) for name in each.names}
+    lines = [
+        each.lineno
+        for each in ast.walk(function)
+        if isinstance(each, ast.Name | ast.Attribute | ast.Subscript)
+        and (text := ast.unparse(each)) not in own
+        and (stores[text] > isinstance(each, ast.Name) or _IMPURE.match(text))
+    ]
+    return Location(defined.file, min(lines), defined.function) if lines else None
 
 
 def value_at(at: Location | None, sources: Sources) -> str | None:

@@ -15,10 +15,17 @@ from .notes import Notes
 if TYPE_CHECKING:
     from crashkit.probe import Probe
 
+_notes: list[Notes] = []
+
+
+def notes_of_process() -> Notes:
+    return _notes[0]
+
 
 def attach(probe: Probe) -> None:
     job = json.loads(os.environ["CRASHKIT_TRIAL"])
     notes = Notes(probe, job["notes"], job.get("seconds"))
+    _notes.append(notes)
     for name in ("jax._src.traceback_util", "jax._src.source_info_util"):
         probe.after_import(name, lambda module: module.register_exclusion(os.path.dirname(__file__) + os.sep))
     probe.after_import("jax._src.xla_bridge", lambda bridge: _choose_devices(probe, bridge, job, notes))
@@ -36,8 +43,10 @@ def _choose_devices(probe: Probe, bridge: Any, job: dict[str, Any], notes: Notes
         if job.get("cpu_only"):
             config.update("jax_platforms", "cpu")
             config.update("jax_platform_name", "")
+        flags = os.environ.get("XLA_FLAGS", "")
+        if job.get("spare_device") and "device_count" not in flags and config.values.get("jax_num_cpu_devices", -1) < 0:
+            os.environ["XLA_FLAGS"] = f"{flags} --xla_force_host_platform_device_count=2"
         if job.get("one_device"):
-            flags = os.environ.get("XLA_FLAGS", "")
             os.environ["XLA_FLAGS"] = re.sub(r"(--xla_force_host_platform_device_count)=\d+", r"\1=1", flags)
             wanted = {"jax_num_cpu_devices": 1, "jax_cuda_visible_devices": "0", "jax_rocm_visible_devices": "0"}
             for name in wanted.keys() & config.values.keys():
@@ -51,6 +60,11 @@ def _choose_devices(probe: Probe, bridge: Any, job: dict[str, Any], notes: Notes
 
 
 def _watch(probe: Probe, job: dict[str, Any], notes: Notes) -> None:
+    if job.get("calls"):
+        from .calls import Calls
+        from .functions import Functions
+
+        Calls(probe, notes, Functions(probe, notes), job.get("ladder"))
     if not job.get("functions"):
         return
     from .compilations import Compilations

@@ -91,7 +91,7 @@ class Executions:
     def _spend(self, seconds: float) -> None:
         self._spent += seconds
         if self._spent > self._budget:
-            self._escapes.is_blind = True
+            self._escapes.is_blind = self._notes.facts["is_blind"] = True
             self._keys.is_on = False
             self._notes.gap(f"Only the first {self._count:,} computations were watched closely, to save time.")
 

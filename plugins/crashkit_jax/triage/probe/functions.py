@@ -76,6 +76,7 @@ class Functions:
         """By name, the record of the function that was called last."""
         self.after_call: Callable[[Any], None] | None = None
         """Gets the result of a function whose computation does not pass through jit."""
+        self.around: Callable[[Call, Callable[[], Any]], Any] = lambda call, run: run()
         notes.facts["functions"] = []
         probe.intercept(jax, "jit", self._wrap)
         probe.intercept(jax, "pmap", self._wrap)
@@ -101,6 +102,7 @@ class Functions:
             original(**options)  # In a release that has no such form, this raises.
             return lambda function: self._wrap(original, function, **options)
         inner, source = original(*args, **options), args[0] if args else options["fun"]
+        options.update(zip(("axis_name",) if original.__name__ == "pmap" else ("in_shardings",), args[1:]))
         return self._notes.guard(lambda: self._stand_in(inner, source, options, original.__name__)) or inner
 
     def _stand_in(self, inner: Any, source: Any, options: dict[str, Any], how: str) -> Jitted:
@@ -120,7 +122,7 @@ class Functions:
         given = self._notes.guard(lambda: sample_of((call.args, call.kwargs))) if is_sampled else None
         calls.append(call)
         try:
-            result = run(*call.args, **call.kwargs)
+            result = self.around(call, functools.partial(run, *call.args, **call.kwargs))
         finally:
             calls.pop()
         if given is not None and (got := self._notes.guard(lambda: sample_of(result))) is not None:

@@ -7,7 +7,7 @@ import json
 import os
 import threading
 import time
-from typing import TYPE_CHECKING, Any, Callable, TypeVar
+from typing import TYPE_CHECKING, Any, Callable, NoReturn, TypeVar
 
 if TYPE_CHECKING:
     from crashkit.probe import Probe
@@ -24,7 +24,7 @@ class _Thread(threading.local):
 
 class Notes:
     def __init__(self, probe: Probe, folder: str, seconds: float | None) -> None:
-        self._folder = folder
+        self._probe, self._folder = probe, folder
         self._faults: dict[object, dict[str, Any]] = {}
         self._gaps: list[str] = []
         self._lock = threading.RLock()
@@ -75,6 +75,12 @@ class Notes:
             with open(f"{path}.draft", "w") as file:
                 file.write(json.dumps(record))
             os.replace(f"{path}.draft", f"{path}.json")
+
+    def end(self, error: Exception | None) -> NoReturn:
+        """End the process from anywhere in the program, as an uncaught `error` would."""
+        self._probe.uncaught(error)
+        self.write(is_end=False)
+        os._exit(error is not None)
 
     def _end_after(self, seconds: float) -> None:
         """By CPU time, so that a busy machine does not change how far the program gets."""
