@@ -14,8 +14,14 @@ from crashkit.abilities.compiles import CompiledFunction, Hazard
 from crashkit.abilities.trials import Bench, Observation, Sources
 from crashkit.crash import Failure, Kind, Location, Phase
 
-
-_COMPILERS_KINDS = (Kind.VERIFIER, Kind.ASSERTION, Kind.UNSUPPORTED, Kind.INTERNAL_ERROR, Kind.SIGNAL, Kind.MISCOMPILE)
+_COMPILERS_KINDS = (
+    Kind.VERIFIER,
+    Kind.ASSERTION,
+    Kind.UNSUPPORTED,
+    Kind.INTERNAL_ERROR,
+    Kind.SIGNAL,
+    Kind.MISCOMPILE,
+)
 
 
 def is_compilers(failure: Failure | None) -> bool:
@@ -145,7 +151,11 @@ class Triager(Protocol):
     def ladder(self, bench: Bench, climb: Climb) -> Ladder: ...
 
     def ladder_here(
-        self, function: Callable[..., object], args: Sequence[object], kwargs: Mapping[str, object], static: Sequence[str]
+        self,
+        function: Callable[..., object],
+        args: Sequence[object],
+        kwargs: Mapping[str, object],
+        static: Sequence[str],
     ) -> Ladder:
         """In this process, which must have the framework."""
 

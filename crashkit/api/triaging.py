@@ -96,7 +96,9 @@ def ladder(
         raise CrashkitError("arguments go with FILE.py:FUNCTION. A bundle or a program has its own.")
     else:
         subject = _subject(target)
-        climb = Climb(function=call, static=static, unit=subject.crash.unit if isinstance(subject, Bundle) else None)
+        climb = Climb(
+            function=call, static=static, unit=subject.crash.unit if isinstance(subject, Bundle) else None
+        )
     with _bench(subject, settings, progress) as ready:
         result = ready.triager.ladder(ready, climb)
         return ready.triager.ladder(ready, climb) if ready.steps_out(result.failure) else result
@@ -140,11 +142,15 @@ def _settings(
     if any(limit is not None and not limit > 0 for limit in (timeout, memory)):
         raise CrashkitError("a limit on time or memory must be above zero.")
     given = None if python is None else os.fspath(python)
-    return bench.Settings(python=given, limits=Limits(seconds=timeout, memory=memory), trusted=trust, in_place=in_place)
+    return bench.Settings(
+        python=given, limits=Limits(seconds=timeout, memory=memory), trusted=trust, in_place=in_place
+    )
 
 
 @contextlib.contextmanager
-def _bench(subject: Bundle | list[str], settings: bench.Settings, progress: Progress) -> Iterator[bench.ProgramBench]:
+def _bench(
+    subject: Bundle | list[str], settings: bench.Settings, progress: Progress
+) -> Iterator[bench.ProgramBench]:
     with tempfile.TemporaryDirectory(prefix="crashkit-", ignore_cleanup_errors=True) as name:
         scratch = Path(name).resolve()
         if isinstance(subject, Bundle):

@@ -53,7 +53,10 @@ def _print(result: Compiles) -> None:
     out.print(Text(f"{count} compilation{'s' * (count != 1)} in {seconds:.2f} s", "bold"))
     jitted = [each for each in functions if not each.is_eager]
     rows = [_row(each.name, [each]) for each in jitted[:_ROWS]]
-    rest = {f"({len(jitted) - _ROWS} more)": jitted[_ROWS:], "(eager)": [each for each in functions if each.is_eager]}
+    rest = {
+        f"({len(jitted) - _ROWS} more)": jitted[_ROWS:],
+        "(eager)": [each for each in functions if each.is_eager],
+    }
     if rows := rows + [_row(name, group) for name, group in rest.items() if group]:
         out.print()
         summary.print_table(out, _HEADER, rows)
@@ -63,7 +66,10 @@ def _print(result: Compiles) -> None:
         summary.print_rows(out, details)
     for flag in result.flags:
         out.print()
-        out.print(Text.assemble((flag.kind.replace("-", " "), "bold yellow"), f": {printable(flag.summary)}"), soft_wrap=True)
+        out.print(
+            Text.assemble((flag.kind.replace("-", " "), "bold yellow"), f": {printable(flag.summary)}"),
+            soft_wrap=True,
+        )
         where = [("your line", place(flag.user_location))] if flag.user_location else []
         summary.print_rows(out, [*where, *wrapped("fix", flag.fix)])
     for each in functions:
@@ -94,6 +100,8 @@ def _row(name: str, group: Sequence[CompiledFunction]) -> tuple[str, ...]:
 def _described(change: Change) -> str:
     times = "once" if change.times == 1 else f"{change.times} times"
     if change.argument is None:
-        return f"{times}, " + ("the function was a new object" if change.what == "function" else "for no reason seen")
+        return f"{times}, " + (
+            "the function was a new object" if change.what == "function" else "for no reason seen"
+        )
     values = " -> ".join((*change.values, *["..."] * (change.times >= len(change.values))))
     return f"{change.what.replace('static', 'static value')} of {change.argument} changed {times}: {values}"

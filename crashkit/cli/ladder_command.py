@@ -13,7 +13,12 @@ if TYPE_CHECKING:
     from crashkit.abilities.triage import Ladder
 
 _FUNCTION = re.compile(r".+\.py:[\w.]+", re.DOTALL)
-_VERBS = {"raised": "raises", "crashed": "crashes", "changed": "changes the result", "timeout": "does not end"}
+_VERBS = {
+    "raised": "raises",
+    "crashed": "crashes",
+    "changed": "changes the result",
+    "timeout": "does not end",
+}
 
 
 class _LadderCommand(ProgramOrBundleCommand):
@@ -37,7 +42,9 @@ class _LadderCommand(ProgramOrBundleCommand):
 @click.command("ladder", cls=_LadderCommand)
 @triage_command.python
 @click.option("--static", metavar="NAME", multiple=True, help="An argument that is not to be traced.")
-@click.option("--call", metavar="FUNCTION", help="Take the program's first call of this transformed function.")
+@click.option(
+    "--call", metavar="FUNCTION", help="Take the program's first call of this transformed function."
+)
 @click.option("--script", is_flag=True, help="Print the ladder as one Python file that needs only JAX.")
 @consent.option
 @options.timeout
@@ -79,7 +86,10 @@ def _print(result: Ladder) -> None:
     if broken is None:
         out.print(Text.assemble(("no step goes wrong", "bold green"), f": {call}"), soft_wrap=True)
     else:
-        out.print(Text.assemble((broken.name, "bold red"), f": {call} {_VERBS[broken.outcome]} at this step"), soft_wrap=True)
+        out.print(
+            Text.assemble((broken.name, "bold red"), f": {call} {_VERBS[broken.outcome]} at this step"),
+            soft_wrap=True,
+        )
     out.print()
     rows = [
         (each.name, each.outcome.replace("-", " ") + (each.detail and f": {shorten(each.detail, 240)}"))

@@ -19,7 +19,9 @@ python = click.option("--python", metavar="EXE", help="The interpreter to use. N
 @click.command("triage", cls=ProgramOrBundleCommand)
 @python
 @click.option("--thorough", is_flag=True, help="Try every switch alone and to the end, whatever it costs.")
-@click.option("--in-place", is_flag=True, help="Run the program in its own folder, free to write and to connect.")
+@click.option(
+    "--in-place", is_flag=True, help="Run the program in its own folder, free to write and to connect."
+)
 @consent.option
 @options.timeout
 @options.memory
@@ -48,9 +50,14 @@ def print_finding(out: Console, finding: Finding, *, in_full: bool = True) -> No
 
     from crashkit.cli import advice_rows, summary
 
-    out.print(Text.assemble((finding.family, "bold red"), (f": {printable(finding.summary)}", "bold")), soft_wrap=True)
+    out.print(
+        Text.assemble((finding.family, "bold red"), (f": {printable(finding.summary)}", "bold")),
+        soft_wrap=True,
+    )
     remedy = advice_rows.remedy_rows(finding) if in_full else [("fix", "as above")]
-    summary.print_rows(out, [*advice_rows.line_rows(finding, "your line"), *(row for row in remedy if row[0] != "re-test")])
+    summary.print_rows(
+        out, [*advice_rows.line_rows(finding, "your line"), *(row for row in remedy if row[0] != "re-test")]
+    )
 
 
 def _print(result: Triage) -> None:
@@ -60,7 +67,9 @@ def _print(result: Triage) -> None:
 
     out = summary.console()
     for index, finding in enumerate(result.findings):
-        print_finding(out, finding, in_full=all(each.kind != finding.kind for each in result.findings[:index]))
+        print_finding(
+            out, finding, in_full=all(each.kind != finding.kind for each in result.findings[:index])
+        )
         out.print()
     if not result.findings:
         verdict = "a compiler crash" if result.compiler_crash else "no findings"
@@ -77,7 +86,9 @@ def _print(result: Triage) -> None:
     if result.failure and not result.findings:
         summary.print_failure(out, result.failure)
         out.print()
-        rows[:0] = [("your line", place(result.failure.user_location))] if result.failure.user_location else []
+        rows[:0] = (
+            [("your line", place(result.failure.user_location))] if result.failure.user_location else []
+        )
     rows += [row for note in result.notes for row in wrapped("note", note)]
     rows += [("bundle", near(result.bundle))] if result.bundle else []
     if rows:

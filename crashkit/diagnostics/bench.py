@@ -101,7 +101,9 @@ class ProgramBench:
             def in_json(text: str) -> str:
                 return text.replace(json.dumps(copy)[1:-1], json.dumps(root)[1:-1])
 
-            failure = diagnosis and json.loads(in_json(json.dumps(msgspec.to_builtins(diagnosis.incident.failure))))
+            failure = diagnosis and json.loads(
+                in_json(json.dumps(msgspec.to_builtins(diagnosis.incident.failure)))
+            )
             return Observation(
                 failure=msgspec.convert(failure, Failure) if failure else None,
                 text=diagnosis.incident.text.replace(copy, root) if diagnosis else "",
@@ -115,7 +117,9 @@ class ProgramBench:
         plan, given = self.plan, self.plan.limits
         if not self.in_place:
             may_link, work = confinement.enforcement().files, folder / "work"
-            copied = plan_rerun(self.bundle, self.bundle.path / SOURCES, Path(plan.command[0]), work, confined=may_link)
+            copied = plan_rerun(
+                self.bundle, self.bundle.path / SOURCES, Path(plan.command[0]), work, confined=may_link
+            )
             if self.request:
                 user_data.lend(self.bundle, rerunnable(self.bundle), work, may_link=may_link)
             plan = dataclasses.replace(
@@ -128,7 +132,12 @@ class ProgramBench:
         return dataclasses.replace(
             plan,
             command=(plan.command[0], str(trial.driver), *plan.command[1:]) if trial.driver else plan.command,
-            variables={**plan.variables, **trial.variables, "CRASHKIT_TRIAL": job, **self.safeguards(on_cpu=trial.on_cpu)},
+            variables={
+                **plan.variables,
+                **trial.variables,
+                "CRASHKIT_TRIAL": job,
+                **self.safeguards(on_cpu=trial.on_cpu),
+            },
             limits=msgspec.structs.replace(given, seconds=seconds),
         )
 
@@ -153,10 +162,14 @@ def of_program(words: Sequence[str], settings: Settings, scratch: Path, progress
     is_command = words[0] == "--"
     if not words[is_command:]:
         raise CrashkitError("give a command after --.")
-    request = Request(words=tuple(words[is_command:]), is_command=is_command, python=settings.python, limits=settings.limits)
+    request = Request(
+        words=tuple(words[is_command:]), is_command=is_command, python=settings.python, limits=settings.limits
+    )
     plan = plan_launch(request, progress)
     if plan.language:
-        raise CrashkitError(f"{words[0]} is a {plan.language} program, and this command is for {frontend.name}.")
+        raise CrashkitError(
+            f"{words[0]} is a {plan.language} program, and this command is for {frontend.name}."
+        )
     is_python = not is_command and Path(plan.command[0]).name.startswith(("python", "pypy"))
     packages = targets.Target.of(Path(plan.command[0])).versions if is_python else {}
     variables = environment_of(plan.variables)

@@ -47,7 +47,10 @@ def ladder(bench: Bench, climb: Climb) -> Ladder:
 
 
 def ladder_here(
-    function: Callable[..., object], args: Sequence[object], kwargs: Mapping[str, object], static: Sequence[str]
+    function: Callable[..., object],
+    args: Sequence[object],
+    kwargs: Mapping[str, object],
+    static: Sequence[str],
 ) -> Ladder:
     from crashkit_jax.triage import climbing
 

@@ -98,7 +98,8 @@ def fault_of(failure: Failure, text: str, sources: Sources) -> str | None:
             r"(?i)\b(?:hbm|vmem)\b", failure.message
         )
         return None if is_compilers else "memory"
-    if failure.kind not in (Kind.USER_ERROR, Kind.PROGRAM_ERROR, Kind.ENVIRONMENT):
+    is_own = failure.kind in (Kind.USER_ERROR, Kind.PROGRAM_ERROR, Kind.ENVIRONMENT)
+    if not is_own and not failure.message.startswith("FloatingPointError"):
         return None
     words = _whole_message(failure.message, text)
     kind = next((name for name, pattern in _RULES if re.search(pattern, words)), None)

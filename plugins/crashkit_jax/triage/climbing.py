@@ -43,16 +43,23 @@ def ladder(bench: Bench, climb: Climb) -> Ladder:
     if notes.climbing:
         steps.append(_last_step(notes.climbing, failure))
     findings = advice.advise(failure, seen.text, bench) if failure else []
-    return msgspec.structs.replace(_ladder(notes.call, notes.arguments, steps), failure=failure, findings=tuple(findings))
+    return msgspec.structs.replace(
+        _ladder(notes.call, notes.arguments, steps), failure=failure, findings=tuple(findings)
+    )
 
 
 def ladder_here(
-    function: Callable[..., object], args: Sequence[object], kwargs: Mapping[str, object], static: Sequence[str]
+    function: Callable[..., object],
+    args: Sequence[object],
+    kwargs: Mapping[str, object],
+    static: Sequence[str],
 ) -> Ladder:
     try:
         from crashkit_jax.triage.probe import ladder as standalone
     except ImportError as error:
-        raise CrashkitError(f"this Python has no {error.name}. Give 'file.py:function' and python=.") from error
+        raise CrashkitError(
+            f"this Python has no {error.name}. Give 'file.py:function' and python=."
+        ) from error
     try:
         call = standalone.Call(function, args, kwargs, static)
     except TypeError as error:
@@ -63,7 +70,9 @@ def ladder_here(
 
 def _failing_call(bench: Bench, unit: str | None) -> int:
     """A program that does not fail, such as one with a wrong result, gives its first call of the unit."""
-    seen = bench.run(Trial(label="Finding the call that fails", probe=PROBE, job={"calls": True, "spare_device": True}))
+    seen = bench.run(
+        Trial(label="Finding the call that fails", probe=PROBE, job={"calls": True, "spare_device": True})
+    )
     notes = notes_of(seen)
     if seen.failure is not None and notes.last_call is not None:
         return notes.last_call
@@ -71,7 +80,9 @@ def _failing_call(bench: Bench, unit: str | None) -> int:
         if unit is not None and re.sub(r"^(?:jit|pmap)_", "", unit) == re.sub(r"[^\w.-]", "_", name):
             return number
     if seen.failure is not None:
-        raise CrashkitError(f"the program fails before it calls any transformed function: {_first_line(seen.failure)}")
+        raise CrashkitError(
+            f"the program fails before it calls any transformed function: {_first_line(seen.failure)}"
+        )
     called = ", ".join(dict.fromkeys(notes.called)) or "none"
     raise CrashkitError(f"the program does not fail here. Choose a call with --call; it has: {called}.")
 

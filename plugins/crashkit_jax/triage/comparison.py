@@ -23,9 +23,9 @@ class Difference:
 
 def differences(one: Notes, other: Notes) -> Iterator[Difference]:
     """Only calls with the same arguments count, since two runs of a training drift apart by rounding alone."""
-    others = {(each.name, each.defined, each.at): each for each in other.functions}
+    others = {(each.name, each.defined, each.at, each.instruction): each for each in other.functions}
     for function in one.functions:
-        twin = others.get((function.name, function.defined, function.at))
+        twin = others.get((function.name, function.defined, function.at, function.instruction))
         unmatched = list(twin.samples if twin else ())
         for sample in function.samples:
             match = next((each for each in unmatched if _are_same(sample.given, each.given)), None)

@@ -24,12 +24,17 @@ def merged(advised: Sequence[Finding], notes: Notes, sources: Sources) -> list[F
     is_leak = any(each.kind == "leak" for each in seen)
 
     def is_echo(each: Finding) -> bool:
-        uses_leak = each.family == Family.CONCRETIZATION and not names.isdisjoint(re.findall(r"\w+", each.source or ""))
+        uses_leak = each.family == Family.CONCRETIZATION and not names.isdisjoint(
+            re.findall(r"\w+", each.source or "")
+        )
         return is_leak and (each.kind == "leak" or uses_leak)
 
     findings: list[Finding] = []
     for each in (*(each for each in advised if not is_echo(each)), *seen):
-        if not any(each.family == one.family and is_same_line(each.user_location, one.user_location) for one in findings):
+        if not any(
+            each.family == one.family and is_same_line(each.user_location, one.user_location)
+            for one in findings
+        ):
             findings.append(each)
     return findings
 
@@ -37,7 +42,9 @@ def merged(advised: Sequence[Finding], notes: Notes, sources: Sources) -> list[F
 def _finding(fault: Fault, advised: Sequence[Finding], sources: Sources) -> Finding | None:
     if fault.kind == "leak":
         made = (*fault.made, *map(Location, fault.files))
-        used = next((each.location for one in advised for each in one.related if each.role == "used at"), None)
+        used = next(
+            (each.location for one in advised for each in one.related if each.role == "used at"), None
+        )
         at = statements.escape_of(made, fault.names, sources) or fault.at
         return finding("leak", at, sources, fault.seen, {"made at": fault.at, "used at": used})
     if fault.kind == "out-of-bounds":

@@ -61,6 +61,8 @@ class Function(msgspec.Struct, frozen=True):
     compilations: tuple[Compilation, ...]
     samples: tuple[Sample, ...]
     defined: Location | None = None
+    instruction: int = 0
+    """Tells apart the functions that one line jits."""
     jaxpr: str | None = None
     stablehlo: str | None = None
 

@@ -6,7 +6,6 @@ import ast
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
-from crashkit import CrashkitError
 from crashkit.abilities.compiles import Change, CompiledFunction, Hazard
 from crashkit.abilities.triage import Compiles, Finding
 from crashkit.abilities.trials import Bench, Sources, Trial
@@ -37,14 +36,25 @@ def compiles(bench: Bench, shown: Sequence[str]) -> Compiles:
     functions = [each for each in notes.functions if each.compilations]
     names = dict.fromkeys(each.name for each in functions if each.how != "eager")
     missing = [name for name in shown if all(each.name != name for each in functions)]
-    remarks = [f"No function called {name} was compiled. There are: {', '.join(names) or 'none'}." for name in missing]
+    remarks = [
+        f"No function called {name} was compiled. There are: {', '.join(names) or 'none'}."
+        for name in missing
+    ]
     storms = [
-        Hazard(kind="compile-storm", function=function.name, summary=each.summary, user_location=each.user_location, fix=each.fix)
+        Hazard(
+            kind="compile-storm",
+            function=function.name,
+            summary=each.summary,
+            user_location=each.user_location,
+            fix=each.fix,
+        )
         for function, each in storms_in(functions, bench)
     ]
     return Compiles(
         functions=tuple(sorted(map(_summed, functions), key=lambda each: -each.seconds)),
-        flags=tuple(dict.fromkeys((*storms, *(flag for each in functions for flag in _hazards(each, bench))))),
+        flags=tuple(
+            dict.fromkeys((*storms, *(flag for each in functions for flag in _hazards(each, bench))))
+        ),
         failure=seen.failure,
         notes=(*remarks, *notes.gaps),
     )
@@ -71,7 +81,7 @@ def changes_of(function: Function) -> tuple[Change, ...]:
         is_new = later.serial not in {each.serial for each in alike} or function.name in _CONTROL_FLOW
         for argument, what, before, after in differences:
             times[argument, what] += 1
-            values[argument, what] += [after] if values[argument, what] else [before, after]
+            values[argument, what] += [after] if values[argument, what][-1:] == [before] else [before, after]
         if not differences:
             times[None, "function" if is_new else "unknown"] += 1
     return tuple(
@@ -86,7 +96,12 @@ def _differences(earlier: Compilation, later: Compilation) -> Iterator[tuple[str
         old, new = before.get(name), after.get(name)
         if old is None or new is None:
             if name.isidentifier():  # A leaf that comes or goes shows in its argument's structure.
-                yield name, "structure", "absent" if old is None else "given", "absent" if new is None else "given"
+                yield (
+                    name,
+                    "structure",
+                    "absent" if old is None else "given",
+                    "absent" if new is None else "given",
+                )
             continue
         for what in {**new, **old}:
             if old.get(what) != new.get(what):
@@ -107,7 +122,9 @@ def _storm(function: Function, sources: Sources) -> Finding | None:
     if not is_storm:
         return None
     if change.argument is None:
-        reason = "it is a new function each time" if change.what == "function" else "its cache is missed each time"
+        reason = (
+            "it is a new function each time" if change.what == "function" else "its cache is missed each time"
+        )
     else:
         subject = "an operand" if function.how == "eager" else change.argument
         what = change.what.replace("static", "static value")

@@ -56,11 +56,17 @@ class Routine:
         self._unit, self._wall, self._left = plain.cpu, plain.wall, RERUNS * plain.cpu
         is_stillborn = any(each.kind in ("installation", "memory") for each in self._findings)
         if watched is None and not is_stillborn:
-            watched = self._watch(max(_WATCHING * self._unit, _MIN_WATCHING_SECONDS) * (20 if self._thorough else 1))
+            watched = self._watch(
+                max(_WATCHING * self._unit, _MIN_WATCHING_SECONDS) * (20 if self._thorough else 1)
+            )
         notes = notes_of(watched) if watched else Notes()
         remarks = list(notes.gaps)
         if watched and (notes.cut_short or not _fail_alike(failure, watched.failure)):
-            ending = watched.failure.message.partition("\n")[0] if watched.failure else "it was cut short or passed"
+            ending = (
+                watched.failure.message.partition("\n")[0]
+                if watched.failure
+                else "it was cut short or passed"
+            )
             remarks.append(f"The watched run did not end as the plain one did ({ending}).")
         self._findings = faults.merged(self._findings, notes, self._bench)
         self._findings += [storm for _, storm in storms_in(notes.functions, self._bench)]
@@ -72,11 +78,15 @@ class Routine:
         elif not is_stillborn or self._thorough:
             self._try_switches(notes)
         switches = tuple(self._switches[name] for name in _ORDER if name in self._switches)
-        return Triage(findings=tuple(self._findings), switches=switches, failure=failure, notes=tuple(remarks))
+        return Triage(
+            findings=tuple(self._findings), switches=switches, failure=failure, notes=tuple(remarks)
+        )
 
     def _watch(self, budget: float, explained: Location | None = None) -> Observation:
         job = {"functions": True, "budget": budget, "explain": msgspec.to_builtins(explained)}
-        return self._rerun("Watching keys, NaNs, gradients and compilations", _WATCHED_RUN * self._unit + budget, job)
+        return self._rerun(
+            "Watching keys, NaNs, gradients and compilations", _WATCHED_RUN * self._unit + budget, job
+        )
 
     def _rerun(self, label: str, seconds: float, job: Mapping[str, object], *switches: str) -> Observation:
         is_bounded = not self._thorough and seconds < math.inf
@@ -119,12 +129,16 @@ class Routine:
         elif stray and notes.checkify is not None:
             self._mark([CHECKIFY], "same", "it lets that index pass")
         else:
-            self._mark([CHECKIFY], "not-run", "it cannot check that call" if stray else "no index was out of bounds")
+            self._mark(
+                [CHECKIFY], "not-run", "it cannot check that call" if stray else "no index was out of bounds"
+            )
 
     def _devices(self, notes: Notes) -> None:
         is_missing = any(each.kind == "missing-backend" for each in self._findings)
         reasons = {
-            CPU_ONLY: None if is_missing or notes.platform not in ("cpu", None) else "the program used only the CPU",
+            CPU_ONLY: None
+            if is_missing or notes.platform not in ("cpu", None)
+            else "the program used only the CPU",
             ONE_DEVICE: None if notes.devices > 1 else "the program had only one",
         }
         for name, reason in reasons.items():
@@ -147,7 +161,9 @@ class Routine:
             return  # It differs between two compiled runs as well.
         told = f"{function.name} returns {difference.one} compiled, and {difference.other} eagerly"
         self._mark([EAGER], "changed", told)
-        at = (again.fragile if again.is_arithmetic else state_read_in(function.defined, self._bench)) or function.defined
+        at = (
+            again.fragile if again.is_arithmetic else state_read_in(function.defined, self._bench)
+        ) or function.defined
         kind = "eager-differs" if again.is_arithmetic else "frozen-state"
         if not any(is_same_line(at, each.user_location) for each in self._findings):
             self._findings.append(finding(kind, at, self._bench, told, {"defined at": function.defined}))
@@ -158,8 +174,14 @@ class Routine:
             failure = None if _fail_alike(self._failure, seen.failure) else seen.failure
             fault = failure and advice.fault_of(failure, seen.text, self._bench)
             tripped = [name for name in names if _CHECKS[name] == fault] or names
+            if failure and len(tripped) > 1 and failure.kind != Kind.TIMEOUT:  # The error does not say which.
+                self._checks(names[:2] if len(names) > 2 else names[:1], watched)
+                self._checks(names[2:] if len(names) > 2 else names[1:], watched)
+                return
             self._judge(tripped, seen)
-            is_unseen = watched.is_blind and (fault in ("reused-key", "leak") or (fault == "nan" and watched.late_nan))
+            is_unseen = watched.is_blind and (
+                fault in ("reused-key", "leak") or (fault == "nan" and watched.late_nan)
+            )
             if failure and is_unseen:
                 known = {each.family for each in self._findings}
                 found = advice.advise(failure, seen.text, self._bench)
@@ -178,9 +200,8 @@ class Routine:
         elif failure is None:
             self._mark(names, "changed", "the program passes")
         else:
-            among = f"with {len(names)} checks on, " if len(names) > 1 else ""
             message = re.split(r"\n|\. ", failure.message)[0]
-            self._mark(names, "changed", f"{among}{message}", failure.user_location)
+            self._mark(names, "changed", message, failure.user_location)
 
     def _mark(
         self,
@@ -198,7 +219,11 @@ class Routine:
         ways = [each.strip().replace("gpu", "cuda rocm").split() for each in asked.split(",")]
         is_known = all(name in ("cpu", "cuda", "rocm", "tpu") for names in ways for name in names)
         has_gpu_fallback = len(ways) > 1 and "tpu" not in asked
-        if is_known and not has_gpu_fallback and not all(any(map(accelerators.is_present, each)) for each in ways if each):
+        if (
+            is_known
+            and not has_gpu_fallback
+            and not all(any(map(accelerators.is_present, each)) for each in ways if each)
+        ):
             told = f"JAX_PLATFORMS is {asked}, and this machine has no such device; triage ran without it"
             yield finding("missing-backend", None, self._bench, told)
 

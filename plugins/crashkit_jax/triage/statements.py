@@ -51,8 +51,17 @@ def state_read_in(defined: Location | None, sources: Sources) -> Location | None
     places = [each for each in nodes if isinstance(each, ast.Name | ast.Attribute | ast.Subscript)]
     stores = Counter(ast.unparse(each) for each in places if isinstance(each.ctx, ast.Store))
     own = {each.arg for each in ast.walk(function) if isinstance(each, ast.arg)}
-    own |= {each.id for each in ast.walk(function) if isinstance(each, ast.Name) and isinstance(each.ctx, ast.Store)}
-    own -= {name for each in ast.walk(function) if isinstance(each, ast.Global | ast.Nonlocal) for name in each.names}
+    own |= {
+        each.id
+        for each in ast.walk(function)
+        if isinstance(each, ast.Name) and isinstance(each.ctx, ast.Store)
+    }
+    own -= {
+        name
+        for each in ast.walk(function)
+        if isinstance(each, ast.Global | ast.Nonlocal)
+        for name in each.names
+    }
     lines = [
         each.lineno
         for each in ast.walk(function)

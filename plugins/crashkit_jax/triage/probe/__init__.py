@@ -44,11 +44,19 @@ def _choose_devices(probe: Probe, bridge: Any, job: dict[str, Any], notes: Notes
             config.update("jax_platforms", "cpu")
             config.update("jax_platform_name", "")
         flags = os.environ.get("XLA_FLAGS", "")
-        if job.get("spare_device") and "device_count" not in flags and config.values.get("jax_num_cpu_devices", -1) < 0:
+        if (
+            job.get("spare_device")
+            and "device_count" not in flags
+            and config.values.get("jax_num_cpu_devices", -1) < 0
+        ):
             os.environ["XLA_FLAGS"] = f"{flags} --xla_force_host_platform_device_count=2"
         if job.get("one_device"):
             os.environ["XLA_FLAGS"] = re.sub(r"(--xla_force_host_platform_device_count)=\d+", r"\1=1", flags)
-            wanted = {"jax_num_cpu_devices": 1, "jax_cuda_visible_devices": "0", "jax_rocm_visible_devices": "0"}
+            wanted = {
+                "jax_num_cpu_devices": 1,
+                "jax_cuda_visible_devices": "0",
+                "jax_rocm_visible_devices": "0",
+            }
             for name in wanted.keys() & config.values.keys():
                 config.update(name, wanted[name])
         backends = original()

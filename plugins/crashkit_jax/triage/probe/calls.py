@@ -5,8 +5,9 @@ from __future__ import annotations
 import functools
 from typing import TYPE_CHECKING, Any, Callable, NoReturn
 
-import jax
 import numpy as np
+
+import jax
 
 from . import ladder
 
@@ -39,7 +40,9 @@ def climb(notes: Notes, call: ladder.Call) -> NoReturn:
 
 
 class Calls:
-    def __init__(self, probe: Probe, notes: Notes, functions: Functions, wanted: dict[str, Any] | None) -> None:
+    def __init__(
+        self, probe: Probe, notes: Notes, functions: Functions, wanted: dict[str, Any] | None
+    ) -> None:
         self._notes, self._wanted = notes, wanted or {}
         self._count = self._depth = 0
         self._is_chosen = False
@@ -71,7 +74,9 @@ class Calls:
     def _around_jitted(self, call: Call, run: Callable[[], Any]) -> Any:
         def chosen_or_run() -> Any:
             if self._is_chosen:
-                raise _Chosen(call.jitted._source, *jax.tree_util.tree_map(_concrete, (call.args, call.kwargs)), call)
+                raise _Chosen(
+                    call.jitted._source, *jax.tree_util.tree_map(_concrete, (call.args, call.kwargs)), call
+                )
             return run()
 
         return self._outermost(call.jitted._source, chosen_or_run)
@@ -97,19 +102,31 @@ class Calls:
         while getattr(function, "differentiated", None):  # The ladder adds grad itself.
             function = function.differentiated
         options = jitted.jitted._options if jitted else {}
-        declared = (options.get(name) for name in ("static_argnums", "static_argnames", "static_broadcasted_argnums"))
+        declared = (
+            options.get(name) for name in ("static_argnums", "static_argnames", "static_broadcasted_argnums")
+        )
         static = [one for each in declared if each is not None for one in np.atleast_1d(each).tolist()]
         if jitted and jitted.jitted._record["how"] == "pmap":
             function = jax.vmap(function, options.get("in_axes", 0), axis_name=options.get("axis_name"))
-        static = [each for each in static if isinstance(each, int) or each in ladder._parameters(function, args, kwargs) or each in kwargs]
+        static = [
+            each
+            for each in static
+            if isinstance(each, int) or each in ladder._parameters(function, args, kwargs) or each in kwargs
+        ]
         try:
             call = ladder.Call(function, args, kwargs, [*static, *self._wanted["static"]])
         except TypeError as error:
             self._notes.facts["refusal"] = f"{error}."
             self._notes.end(None)
         leaves = jax.tree_util.tree_leaves((jitted.args, jitted.kwargs)) if jitted else []
-        is_spread = any(len(each.sharding.device_set) > 1 for each in leaves if type(each).__name__ == "ArrayImpl")
-        if jitted and function is jitted.jitted._source and (is_spread or {"in_shardings", "out_shardings"} & set(options)):
+        is_spread = any(
+            len(each.sharding.device_set) > 1 for each in leaves if type(each).__name__ == "ArrayImpl"
+        )
+        if (
+            jitted
+            and function is jitted.jitted._source
+            and (is_spread or {"in_shardings", "out_shardings"} & set(options))
+        ):
             call.as_recorded = functools.partial(jitted.jitted._inner, *jitted.args, **jitted.kwargs)
         climb(self._notes, call)
 

@@ -32,7 +32,9 @@ class _Thread(threading.local):
 
 
 class Compilations:
-    def __init__(self, probe: Probe, notes: Notes, functions: Functions, sizes: bool, shown: Sequence[str]) -> None:
+    def __init__(
+        self, probe: Probe, notes: Notes, functions: Functions, sizes: bool, shown: Sequence[str]
+    ) -> None:
         self._notes, self._functions, self._sizes, self._shown = notes, functions, sizes, shown
         self._thread = _Thread()
         jax.monitoring.register_event_duration_secs_listener(self._timed)
@@ -49,7 +51,9 @@ class Compilations:
         lowered = original(name, jaxpr, *args, **kwargs)
         if not self._notes.thread.is_busy:
             seconds = time.perf_counter() - started
-            self._thread.latest = self._notes.guard(lambda: self._record(name, jaxpr, lowered.module, seconds))
+            self._thread.latest = self._notes.guard(
+                lambda: self._record(name, jaxpr, lowered.module, seconds)
+            )
         return lowered
 
     def _compile(self, original: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
@@ -79,7 +83,9 @@ class Compilations:
         if len(record["compilations"]) <= _MAX_DESCRIBED:
             body = versions.opened(jaxpr)
             types = (_described(each.aval) for each in (*body.invars, *body.outvars))
-            entry["arguments"] = dict(_arguments(call)) if call else {f"#{n}": each for n, each in enumerate(types)}
+            entry["arguments"] = (
+                dict(_arguments(call)) if call else {f"#{n}": each for n, each in enumerate(types)}
+            )
             entry["serial"] = call.jitted._serial if call else 0
         if self._sizes:
             entry.update(_measured(jaxpr, module, site))
@@ -98,7 +104,10 @@ def _arguments(call: Call) -> Iterator[tuple[str, dict[str, str]]]:
         names = []
     names += [f"args[{index}]" for index in range(len(names), len(call.args))]
     numbers = _listed(options.get("static_argnums", options.get("static_broadcasted_argnums")))
-    static = {*_listed(options.get("static_argnames")), *(names[each] for each in numbers if each < len(names))}
+    static = {
+        *_listed(options.get("static_argnames")),
+        *(names[each] for each in numbers if each < len(names)),
+    }
     for name, value in (*zip(names, call.args), *call.kwargs.items()):
         if name in static:
             yield name, {"static": _short(value)}
@@ -142,14 +151,19 @@ def _measured(jaxpr: Any, module: Any, site: places.Site) -> dict[str, Any]:
             held = {id(var): each for var, each in zip(body.constvars, versions.constants_of(closed))}
             for equation in body.eqns:
                 frames = places.of_equation(equation.source_info, places.Site(), is_library=False).frames
-                step = equation.primitive.name, tuple(getattr(each.aval, "shape", ()) for each in equation.outvars)
+                step = (
+                    equation.primitive.name,
+                    tuple(getattr(each.aval, "shape", ()) for each in equation.outvars),
+                )
                 repeats[frames, step] += bool(frames)
                 for atom in equation.invars:
-                    value = held.get(id(atom), getattr(atom, "val", None))
+                    value: Any = held.get(id(atom), getattr(atom, "val", None))
                     size = getattr(value, "size", 0) * getattr(getattr(value, "dtype", None), "itemsize", 0)
                     if size >= _LARGE_CONSTANT:
                         described = {"type": f"{value.dtype}{list(value.shape)}", "size": size}
-                        constants.setdefault(id(value), {**described, "at": places.place_of(frames) or site.place})
+                        constants.setdefault(
+                            id(value), {**described, "at": places.place_of(frames) or site.place}
+                        )
                 counted[id(body)] += sum(map(count, versions.inner_jaxprs(equation)))
         return counted[id(body)]
 

@@ -16,8 +16,9 @@ import sys
 import types
 from typing import TYPE_CHECKING, Any, Iterable
 
-import jax
 import numpy as np
+
+import jax
 
 if TYPE_CHECKING:
     from crashkit_jax.triage import probe as trial
@@ -28,8 +29,14 @@ else:
 
 _DTYPES = {
     **{f"{kind[0]}{bits}": f"{kind}{bits}" for kind in ("int", "uint") for bits in (8, 16, 32, 64)},
-    **{"f16": "float16", "bf16": "bfloat16", "f32": "float32", "f64": "float64", "c64": "complex64"},
-    **{"c128": "complex128", "bool": "bool", "key": "key"},
+    "f16": "float16",
+    "bf16": "bfloat16",
+    "f32": "float32",
+    "f64": "float64",
+    "c64": "complex64",
+    "c128": "complex128",
+    "bool": "bool",
+    "key": "key",
 }
 _ARRAY = re.compile(rf"\b({'|'.join(_DTYPES)})\[([\d, ]*)\]")
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef, ast.Import, ast.ImportFrom)
@@ -87,7 +94,11 @@ def _value(written: str, scope: dict[str, Any], random: Any) -> Any:
             return jax.random.split(jax.random.key(int(random.integers(1 << 30))), shape)
         if kind in ("f64", "c128", "i64", "u64"):
             jax.config.update("jax_enable_x64", True)
-        data = random.uniform(0.1, 1, shape) if kind[0] in "fc" or kind == "bf16" else random.integers(0, 2, shape)
+        data = (
+            random.uniform(0.1, 1, shape)
+            if kind[0] in "fc" or kind == "bf16"
+            else random.integers(0, 2, shape)
+        )
         return np.asarray(data).astype(jax.numpy.dtype(_DTYPES[kind]))
 
     try:
@@ -98,7 +109,9 @@ def _value(written: str, scope: dict[str, Any], random: Any) -> Any:
         return eval(text, {"jax": jax, "jnp": jax.numpy, "np": np, **scope, "__array": array})
     except Exception as error:
         reason = f"{type(error).__name__}: {error}"
-        raise Refusal(f"cannot make an argument of {written} ({reason}). Write one such as 'f32[3,4]'") from error
+        raise Refusal(
+            f"cannot make an argument of {written} ({reason}). Write one such as 'f32[3,4]'"
+        ) from error
 
 
 def _load(path: str, target: str, words: set[str]) -> dict[str, Any]:
@@ -140,12 +153,20 @@ def _names(statements: Iterable[ast.AST]) -> set[str]:
 
 def _bound(statement: ast.stmt) -> set[str]:
     """What it gives a value or a rule, as `f.defvjp(...)` and `jax.config.update(...)` do."""
-    calls_made = getattr(statement, "decorator_list", [statement.value] if isinstance(statement, ast.Expr) else [])
+    calls_made = getattr(
+        statement, "decorator_list", [statement.value] if isinstance(statement, ast.Expr) else []
+    )
     methods = [getattr(each, "func", each) for each in calls_made]
-    rules = [each.value for each in methods if isinstance(each, ast.Attribute) and each.attr.startswith(("def", "update"))]
+    rules = [
+        each.value
+        for each in methods
+        if isinstance(each, ast.Attribute) and each.attr.startswith(("def", "update"))
+    ]
     if isinstance(statement, (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)):
         return {statement.name, *_names(rules)}
-    imported = (each.asname or each.name.split(".")[0] for each in ast.walk(statement) if isinstance(each, ast.alias))
+    imported = (
+        each.asname or each.name.split(".")[0] for each in ast.walk(statement) if isinstance(each, ast.alias)
+    )
     stores = (each for each in ast.walk(statement) if isinstance(getattr(each, "ctx", None), ast.Store))
     return {*imported, *_names([*stores, *rules])}
 

@@ -49,7 +49,9 @@ class Escapes:
             return
         key = id(array)
         reference = weakref.ref(array, lambda _: self._arrays.pop(key, None))
-        is_table = value.origin.is_log_of_zero and value.severity == INFINITE and _is_table_of_logs(value.data)
+        is_table = (
+            value.origin.is_log_of_zero and value.severity == INFINITE and _is_table_of_logs(value.data)
+        )
         self._arrays[key] = reference, value.origin, value.severity, not is_table
         is_residual = site.is_linearised and not site.is_backward
         if not is_table and not is_residual and len(self._loose) < _MAX_LOOSE:

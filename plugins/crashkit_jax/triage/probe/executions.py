@@ -10,8 +10,9 @@ import threading
 import time
 from typing import TYPE_CHECKING, Any, Callable, Sequence
 
-import jax
 import numpy as np
+
+import jax
 
 from . import places, versions
 from .escapes import Escapes
@@ -39,7 +40,9 @@ _EVERY_CALL = frozenset(("draw", "key", "index"))
 
 
 class Executions:
-    def __init__(self, probe: Probe, notes: Notes, functions: Functions, budget: float, explained: Any) -> None:
+    def __init__(
+        self, probe: Probe, notes: Notes, functions: Functions, budget: float, explained: Any
+    ) -> None:
         """`explained` is where a function is defined whose results are to be computed both ways."""
         self._notes, self._functions, self._budget, self._explained = notes, functions, budget, explained
         self._spent = 0.0
@@ -77,7 +80,9 @@ class Executions:
         if self._notes.thread.is_busy or self._escapes.is_blind:
             return original(*args, **params)
         donated = [each for each, is_donated in zip(args, params["donated_invars"]) if is_donated]
-        kept = self._notes.guard(lambda: {id(each): to_host(each).copy() for each in donated}) if donated else {}
+        kept = (
+            self._notes.guard(lambda: {id(each): to_host(each).copy() for each in donated}) if donated else {}
+        )
         result = original(*args, **params)
         if kept is not None and self._lock.acquire(blocking=False):  # A callback may compute as well.
             started = time.thread_time()
@@ -93,9 +98,13 @@ class Executions:
         if self._spent > self._budget:
             self._escapes.is_blind = self._notes.facts["is_blind"] = True
             self._keys.is_on = False
-            self._notes.gap(f"Only the first {self._count:,} computations were watched closely, to save time.")
+            self._notes.gap(
+                f"Only the first {self._count:,} computations were watched closely, to save time."
+            )
 
-    def _look(self, params: dict[str, Any], args: Sequence[Any], kept: dict[int, Any], arrays: Sequence[Any]) -> None:
+    def _look(
+        self, params: dict[str, Any], args: Sequence[Any], kept: dict[int, Any], arrays: Sequence[Any]
+    ) -> None:
         jaxpr, slicer = params["jaxpr"], self._interpreter.slicer
         self._count += 1
         self._calls[id(jaxpr)] += 1
@@ -120,7 +129,9 @@ class Executions:
             Value(kept[id(each)] if id(each) in kept else _on_host(each, aval), self._escapes.origin_of(each))
             for each, aval in zip(args, avals)
         ]
-        is_traced = bool(bad) and (slicer.size(jaxpr) < _SMALL or self._is_news(jaxpr, operands, results.values()))
+        is_traced = bool(bad) and (
+            slicer.size(jaxpr) < _SMALL or self._is_news(jaxpr, operands, results.values())
+        )
         wanted = tuple(is_explained or (is_traced and any(each is one for one in bad)) for each in arrays)
         fragility = [Fragility(self._notes)] if is_explained else []
         again = self._inspect(params, operands, site, wanted, topics, fragility)
@@ -136,7 +147,9 @@ class Executions:
         if fragility and again:
             fragility[0].compare(again, arrays)
         if self._indices.has_news:
-            self._indices.ask_checkify(jaxpr, [to_device(each.data, aval) for each, aval in zip(operands, avals)])
+            self._indices.ask_checkify(
+                jaxpr, [to_device(each.data, aval) for each, aval in zip(operands, avals)]
+            )
 
     def _is_explained(self) -> bool:
         calls = self._functions.thread.calls
@@ -148,7 +161,10 @@ class Executions:
 
     def _is_news(self, jaxpr: Any, operands: Sequence[Value], results: Any) -> bool:
         """A table with -inf in it comes back at every step, and must not use up the looks that a NaN needs."""
-        if any(each.origin and not each.origin.is_log_of_zero for each in operands) and self._looks[id(jaxpr)]:
+        if (
+            any(each.origin and not each.origin.is_log_of_zero for each in operands)
+            and self._looks[id(jaxpr)]
+        ):
             return False
         key = hash((id(jaxpr), *(each.severity for each in results)))
         self._looks.update((key, id(jaxpr)))
@@ -176,7 +192,9 @@ class Executions:
         try:
             return self._interpreter.call(params["jaxpr"], operands, site, wanted, is_library=not is_users)
         except Exception as error:  # noqa: BLE001 - any primitive may refuse to run alone
-            reason = str(error) if isinstance(error, GiveUp) else f"{type(error).__name__}: {str(error)[:120]}"
+            reason = (
+                str(error) if isinstance(error, GiveUp) else f"{type(error).__name__}: {str(error)[:120]}"
+            )
             self._notes.gap(f"A call of {name} was inspected only in part ({reason}).")
             return None
 
@@ -188,14 +206,20 @@ class Executions:
         self._gradients.begin()
         self._interpreter.prepare(frozenset(("gradient",)), [self._gradients], self._budget / 2)
         try:
-            self._interpreter.call(jaxpr, [], places.here(), (False,) * len(jaxpr.out_avals), is_library=False)
+            self._interpreter.call(
+                jaxpr, [], places.here(), (False,) * len(jaxpr.out_avals), is_library=False
+            )
         except GiveUp as error:
             self._notes.gap(f"A gradient was inspected only in part ({error}).")
 
     def _after_pmap(self, result: Any) -> None:
         """In releases where pmap does not go through jit."""
         for array in jax.tree_util.tree_leaves(result):
-            if type(array) is jax._src.array.ArrayImpl and array.is_fully_addressable and is_float(array.dtype):
+            if (
+                type(array) is jax._src.array.ArrayImpl
+                and array.is_fully_addressable
+                and is_float(array.dtype)
+            ):
                 value = Value(np.asarray(array))
                 if self._escapes.origin_of(array) is None and value.severity and np.isnan(value.data).any():
                     value.descend_from([], "pmap", places.here())

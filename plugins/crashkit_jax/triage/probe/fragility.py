@@ -23,16 +23,22 @@ class Fragility:
         self._notes = notes
         self._first: Any = None
 
-    def __call__(self, equation: Any, site: Site, operands: Sequence[Value], results: Sequence[Value]) -> None:
+    def __call__(
+        self, equation: Any, site: Site, operands: Sequence[Value], results: Sequence[Value]
+    ) -> None:
         result = results[0] if results else None
         if self._first or result is None or result.data is None or not is_float(result.data.dtype):
             return
-        if result.origin or (equation.primitive.name in ("add", "sub") and _cancels(operands[0].data, result.data)):
+        if result.origin or (
+            equation.primitive.name in ("add", "sub") and _cancels(operands[0].data, result.data)
+        ):
             self._first = site.place
 
     def compare(self, stepwise: Sequence[Value], compiled: Sequence[Any]) -> None:
         """If the traced operations give the compiled result one by one too, the difference arose in Python."""
-        pairs = [(one.data, np.asarray(other)) for one, other in zip(stepwise, compiled) if is_float(other.dtype)]
+        pairs = [
+            (one.data, np.asarray(other)) for one, other in zip(stepwise, compiled) if is_float(other.dtype)
+        ]
         if not all(np.allclose(*(each.astype(complex) for each in pair), 1e-3, 1e-6, True) for pair in pairs):
             self._notes.facts.update(is_arithmetic=True, fragile=self._first)
 

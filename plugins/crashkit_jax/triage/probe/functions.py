@@ -7,8 +7,9 @@ import threading
 import types
 from typing import TYPE_CHECKING, Any, Callable
 
-import jax
 import numpy as np
+
+import jax
 
 from . import places
 from .primitives import is_key
@@ -36,9 +37,20 @@ class _Thread(threading.local):
 class Jitted:
     """Its own fields are slots, because `functools.wraps` copies an instance's dictionary."""
 
-    __slots__ = ("__dict__", "__weakref__", "_functions", "_inner", "_options", "_record", "_serial", "_source")
+    __slots__ = (
+        "__dict__",
+        "__weakref__",
+        "_functions",
+        "_inner",
+        "_options",
+        "_record",
+        "_serial",
+        "_source",
+    )
 
-    def __init__(self, functions: Functions, inner: Any, source: Any, record: dict[str, Any], options: Any) -> None:
+    def __init__(
+        self, functions: Functions, inner: Any, source: Any, record: dict[str, Any], options: Any
+    ) -> None:
         self._functions, self._inner, self._source = functions, inner, source
         self._record, self._options, self._serial = record, options, functions.next_serial()
         functools.update_wrapper(self, inner)
@@ -109,6 +121,7 @@ class Functions:
         site, name = places.here(), jax._src.util.fun_name(source)
         key = (places.code_of(source), name, site.frames[:1], how)
         record = self.record_for(key, name, defined=places.definition_of(source), at=site.place, how=how)
+        record["instruction"] = site.frames[0][3] if site.frames else 0
         self.latest[name] = record
         return Jitted(self, inner, source, record, options)
 
@@ -135,9 +148,14 @@ class Functions:
 def sample_of(tree: Any) -> list[dict[str, Any]] | None:
     """A few elements of each array, as text, since JSON has no NaN. None if any is traced."""
     leaves = jax.tree_util.tree_leaves(tree)
-    if any(isinstance(each, jax.core.Tracer) or not getattr(each, "is_fully_addressable", True) for each in leaves):
+    if any(
+        isinstance(each, jax.core.Tracer) or not getattr(each, "is_fully_addressable", True)
+        for each in leaves
+    ):
         return None
-    arrays = [each for each in leaves if isinstance(each, (jax.Array, np.ndarray, np.generic, int, float))]
+    arrays: list[Any] = [
+        each for each in leaves if isinstance(each, (jax.Array, np.ndarray, np.generic, int, float))
+    ]
     samples = []
     for array in arrays[:: len(arrays) // _SAMPLED_LEAVES + 1]:
         if isinstance(array, jax.Array) and array.is_deleted():

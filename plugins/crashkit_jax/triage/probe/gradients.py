@@ -11,8 +11,9 @@ import functools
 import math
 from typing import TYPE_CHECKING, Any, Callable, NamedTuple, Sequence
 
-import jax
 import numpy as np
+
+import jax
 
 from . import places
 from .primitives import is_float
@@ -74,7 +75,9 @@ class Gradients:
         self._saturated.clear()
         self._changes.clear()
 
-    def __call__(self, equation: Any, site: Site, operands: Sequence[Value], results: Sequence[Value]) -> None:
+    def __call__(
+        self, equation: Any, site: Site, operands: Sequence[Value], results: Sequence[Value]
+    ) -> None:
         name = equation.primitive.name
         mark = str(equation.source_info.name_stack).partition(GRADIENT_MARK)[2] if name == "copy" else ""
         if mark and not site.is_linearised and not site.is_backward:
@@ -82,9 +85,15 @@ class Gradients:
             self._marked.append(operands[0])
             if len(self._marked) > len(gradient.names):
                 loss, *leaves = self._marked
-                self._judge(gradient, _size(loss.data), [each.trail or Trail(_size(each.data)) for each in leaves])
+                self._judge(
+                    gradient, _size(loss.data), [each.trail or Trail(_size(each.data)) for each in leaves]
+                )
                 self._marked.clear()
-        elif name in _SATURATED and operands[0].data.size > 1 and abs(operands[0].data).min() > _SATURATED[name]:
+        elif (
+            name in _SATURATED
+            and operands[0].data.size > 1
+            and abs(operands[0].data).min() > _SATURATED[name]
+        ):
             self._saturated.add(site.frames[:1])
         elif site.is_backward:
             for each in results:
@@ -137,7 +146,11 @@ class Gradients:
                 marked = {id(leaf): copy(leaf) for _, leaf in floats}
             return result[0], tree.unflatten([marked.get(id(leaf), leaf) for _, leaf in paths])
         gradient.calls += 1
-        if floats and not isinstance(loss, jax.core.Tracer) and (gradient.calls < 64 or is_sampled(gradient.calls)):
+        if (
+            floats
+            and not isinstance(loss, jax.core.Tracer)
+            and (gradient.calls < 64 or is_sampled(gradient.calls))
+        ):
             sizes = [_size(np.asarray(leaf)) for _, leaf in floats]
             samples = gradient.samples
             is_new = not self._notes.has(("explodes", gradient.number)) and gradient.peak < LARGE
@@ -164,15 +177,17 @@ class Gradients:
         elif gradient.faded is not None and leaves[gradient.faded % len(leaves)].size > 100 * TINY:
             self._notes.withdraw(("vanishes", gradient.number))
         is_growing = gradient.first > 0 and largest > _GROWTH * gradient.first
-        if largest > HUGE or (largest > LARGE and (is_growing or largest > _GROWTH * loss)):
-            if largest > gradient.peak and not self._notes.has(("explodes", gradient.number)):
-                seen = f"it grows from {gradient.first:.2g} to" if is_growing else "it reaches"
-                self._report("explodes", "exploding-gradient", gradient, f"{seen} {largest:.2g}", max)
+        is_large = largest > HUGE or (largest > LARGE and (is_growing or largest > _GROWTH * loss))
+        if is_large and largest > gradient.peak and not self._notes.has(("explodes", gradient.number)):
+            seen = f"it grows from {gradient.first:.2g} to" if is_growing else "it reaches"
+            self._report("explodes", "exploding-gradient", gradient, f"{seen} {largest:.2g}", max)
         if largest < gradient.peak / 10 and gradient.peak <= gradient.first:
             self._notes.withdraw(("explodes", gradient.number))  # It was large in its units, and converges.
         gradient.peak = max(gradient.peak, largest)
 
-    def _report(self, verb: str, kind: str, gradient: _Gradient, seen: str, choose: Callable[..., Any]) -> None:
+    def _report(
+        self, verb: str, kind: str, gradient: _Gradient, seen: str, choose: Callable[..., Any]
+    ) -> None:
         """The line is the one whose derivatives did most to it."""
         lines: dict[object, tuple[float, Frames]] = {}
         for frames, change in self._changes.items():

@@ -16,8 +16,29 @@ if TYPE_CHECKING:
     from .values import Value
 
 _INDEXING = (
-    *("_getitem", "__getitem__", "op", "get", "set", "add", "subtract", "multiply", "mul", "divide", "min", "max"),
-    *("take", "_take", "meth", "take_along_axis", "dynamic_slice", "dynamic_slice_in_dim", "dynamic_index_in_dim"),
+    *(
+        "_getitem",
+        "__getitem__",
+        "op",
+        "get",
+        "set",
+        "add",
+        "subtract",
+        "multiply",
+        "mul",
+        "divide",
+        "min",
+        "max",
+    ),
+    *(
+        "take",
+        "_take",
+        "meth",
+        "take_along_axis",
+        "dynamic_slice",
+        "dynamic_slice_in_dim",
+        "dynamic_index_in_dim",
+    ),
     *("dynamic_update_slice", "dynamic_update_slice_in_dim", "dynamic_update_index_in_dim"),
 )
 """Other functions of JAX's, such as bincount, go out of bounds on purpose."""
@@ -30,7 +51,9 @@ class Indices:
         self._interpreter = interpreter
         self.has_news = False
 
-    def __call__(self, equation: Any, site: Site, operands: Sequence[Value], results: Sequence[Value]) -> None:
+    def __call__(
+        self, equation: Any, site: Site, operands: Sequence[Value], results: Sequence[Value]
+    ) -> None:
         positions = index_operands(equation)
         if not positions or site.is_backward or site.entry not in _INDEXING or not site.frames:
             return
@@ -41,9 +64,13 @@ class Indices:
             outside = indices[(indices < 0) | (indices > size - span)]
             if outside.size and not _is_masked(self._interpreter.scope):
                 index = int(outside[0])
-                index -= size if index < 0 and not site.entry.startswith("dynamic") else 0  # It was wrapped once.
+                index -= (
+                    size if index < 0 and not site.entry.startswith("dynamic") else 0
+                )  # It was wrapped once.
                 what = f"index {index}" if span == 1 else f"a slice of {span} from {index}"
-                self._notes.fault(key, "out-of-bounds", site.place, f"{what} is out of bounds for an axis of {size}")
+                self._notes.fault(
+                    key, "out-of-bounds", site.place, f"{what} is out of bounds for an axis of {size}"
+                )
                 self.has_news = True
                 return
 

@@ -5,8 +5,9 @@ from __future__ import annotations
 import time
 from typing import TYPE_CHECKING, Any, Callable, Container, Sequence
 
-import jax
 import numpy as np
+
+import jax
 
 from . import places, primitives, versions
 from .slices import DRAWS, Slicer, is_literal
@@ -88,7 +89,10 @@ class Interpreter:
         if key not in self._sites:
             if len(self._sites) > _MAX_SITES:
                 self._sites.clear()
-            self._sites[key] = equation, places.of_equation(equation.source_info, outer, is_library=is_library)
+            self._sites[key] = (
+                equation,
+                places.of_equation(equation.source_info, outer, is_library=is_library),
+            )
         return self._sites[key][1]
 
     def _step(
@@ -100,7 +104,14 @@ class Interpreter:
                 is_library = equation.params["name"] not in self._users_functions
             return self.call(callee, operands, site, wanted, is_library=is_library)
         # A loop of JAX's own has none of the user's frames, and one that was called eagerly has the user's body.
-        is_library = is_library and site.entry not in ("scan", "map", "fori_loop", "while_loop", "cond", "switch")
+        is_library = is_library and site.entry not in (
+            "scan",
+            "map",
+            "fori_loop",
+            "while_loop",
+            "cond",
+            "switch",
+        )
         if name == "scan":
             return self._scan(equation, operands, site, is_library)
         if name == "while":
@@ -137,7 +148,10 @@ class Interpreter:
             carry = results[:carried]
             rows.append(results[carried:])
         if not rows:
-            return [*carry, *(Value(np.zeros(each.aval.shape, each.aval.dtype)) for each in equation.outvars[carried:])]
+            return [
+                *carry,
+                *(Value(np.zeros(each.aval.shape, each.aval.dtype)) for each in equation.outvars[carried:]),
+            ]
         return [*carry, *(Value.stacked(column[:: order.step]) for column in zip(*rows))]
 
     def _while(self, params: Any, operands: list[Value], site: Site, is_library: bool) -> list[Value]:
@@ -148,10 +162,9 @@ class Interpreter:
             if not test.data.any():
                 return carry
             results = step([*operands[tested:fixed], *carry], False)
-            if test.data.all():
-                carry = results
-            else:  # Under vmap, some members of the batch are done.
-                carry = [new.where(test.data, old) for new, old in zip(results, carry)]
+            if not test.data.all():  # Under vmap, some members of the batch are done.
+                results = [new.where(test.data, old) for new, old in zip(results, carry)]
+            carry = results
 
     def _stepper(self, body: Any, site: Site, is_library: bool) -> Callable[[list[Value], bool], list[Value]]:
         wanted = (True,) * len(versions.opened(body).outvars)
@@ -178,7 +191,9 @@ class Interpreter:
         if id(jaxpr) not in self._jitted:
             self._jitted[id(jaxpr)] = jax.jit(versions.as_function(jaxpr))  # This keeps the jaxpr alive.
         given = [
-            np.zeros(var.aval.shape, var.aval.dtype) if each.data is None else primitives.to_device(each.data, var.aval)
+            np.zeros(var.aval.shape, var.aval.dtype)
+            if each.data is None
+            else primitives.to_device(each.data, var.aval)
             for each, var in zip(operands, versions.opened(jaxpr).invars)
         ]
         self.is_stepping = True

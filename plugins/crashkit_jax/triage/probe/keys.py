@@ -86,15 +86,18 @@ class Keys:
 
     def _report(self, first: _Use, second: _Use) -> None:
         earlier, later = first.site.frames, second.site.frames
-        verbs = ["split" if each.shape is None else "drawn from" for each in (first, second)]
+        uses = ["a split" if each.shape is None else "a draw" for each in (first, second)]
         if earlier == later:
-            kind, seen = "same-key-every-step", f"the same key is {verbs[1]} each time that this line runs"
+            kind, seen = (
+                "same-key-every-step",
+                f"the same key goes into {uses[1]} each time that this line runs",
+            )
             related = {"called at": places.place_of(later[1:])}
         else:
             # Where one helper is given the key twice, the fault is in its second call.
             depth = next((index for index, pair in enumerate(zip(earlier, later)) if pair[0] != pair[1]), 0)
             earlier, later = earlier[depth:], later[depth:]
-            kind, seen = "reused-key", f"a key that was already {verbs[0]} is {verbs[1]} here"
+            kind, seen = "reused-key", f"the key of {uses[0]} is used again for {uses[1]}"
             related = {"first use": places.place_of(earlier), "drawn at": second.site.place}
         key = ("key", later[0][:2] if later else None)
         if not self._notes.has(key):
@@ -107,8 +110,6 @@ def _is_fault(first: _Use, second: _Use) -> bool:
         return False  # One function, run eagerly and compiled, or inside two others.
     if is_same_line and first.site.is_linearised != second.site.is_linearised:
         return False  # A loss, and then its gradient.
-    if first.computation == second.computation and first.site.in_branch and second.site.in_branch and not is_same_line:
-        return False  # Under vmap, both branches of a cond are run.
     if first.seeding == second.seeding:
         return True
     # To start again from a seed is the way to repeat a run. To do so at every step, or for other numbers, is not.

@@ -13,10 +13,11 @@ import inspect
 import sys
 from typing import Any, Callable, Iterator, Mapping, NamedTuple, Sequence
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
+
+import jax
 
 _ARRAYS = (jax.Array, np.ndarray, np.generic, float, int, complex)
 
@@ -53,10 +54,14 @@ class Call:
             (value, name in fixed or index in fixed or index - len(args) in fixed)
             for index, (name, value) in enumerate(zip(names, args))
         ] + [(value, name in fixed) for name, value in kwargs.items()]
-        leaves, tree = jax.tree_util.tree_flatten([None if is_static else value for value, is_static in given])
+        leaves, tree = jax.tree_util.tree_flatten(
+            [None if is_static else value for value, is_static in given]
+        )
         traced = [index for index, each in enumerate(leaves) if isinstance(each, _ARRAYS)]
         self.arrays = [leaves[index] for index in traced]
-        self.description = ", ".join(repr(value)[:40] if is_static else _types(value) for value, is_static in given)
+        self.description = ", ".join(
+            repr(value)[:40] if is_static else _types(value) for value, is_static in given
+        )
 
         def run(*arrays: Any) -> Any:
             filled = {**dict(enumerate(leaves)), **dict(zip(traced, arrays))}
@@ -88,7 +93,9 @@ class _Climber:
 
         def total(*arrays: Any) -> Any:
             value = self._call.run(*arrays)
-            return sum(jnp.sum(jnp.real(each)) for each in jax.tree_util.tree_leaves(value) if _is_float(each)), value
+            return sum(
+                jnp.sum(jnp.real(each)) for each in jax.tree_util.tree_leaves(value) if _is_float(each)
+            ), value
 
         def both(*arrays: Any) -> Any:
             gradient, value = jax.grad(total, floats, has_aux=True)(*arrays)
@@ -107,7 +114,11 @@ class _Climber:
         if not self._arrays:
             raise Skipped("it takes no arrays")
         rows = [jax.jit(self._function)(*self._fresh(scale)) for scale in (1, 0.75)]
-        _compare(jax.tree_util.tree_map(_stack, *rows), jax.jit(jax.vmap(self._function))(*self._batch()), "one by one")
+        _compare(
+            jax.tree_util.tree_map(_stack, *rows),
+            jax.jit(jax.vmap(self._function))(*self._batch()),
+            "one by one",
+        )
         return ""
 
     def sharding(self) -> str:
@@ -128,7 +139,9 @@ class _Climber:
 
     def _fresh(self, scale: float = 1) -> list[Any]:
         """Copies, since the function may donate its arguments. A Python number stays one."""
-        copies = [each if isinstance(each, (int, float, complex)) else jnp.array(each) for each in self._arrays]
+        copies = [
+            each if isinstance(each, (int, float, complex)) else jnp.array(each) for each in self._arrays
+        ]
         return [each * scale if scale != 1 and _is_float(each) else each for each in copies]
 
     def _batch(self) -> list[Any]:
@@ -148,11 +161,16 @@ def steps_of(call: Call, announce: Callable[[str], object] = str, *, catch: bool
                 raise
             said = str(error).strip().partition("\n")[0]
             is_changed = isinstance(error, Changed)
-            yield Step(step.__name__, *(("changed", said) if is_changed else ("raised", f"{type(error).__name__}: {said}")))
+            yield Step(
+                step.__name__,
+                *(("changed", said) if is_changed else ("raised", f"{type(error).__name__}: {said}")),
+            )
             return
 
 
-def climb(function: Callable[..., Any], /, *args: Any, static: Sequence[str] = (), **kwargs: Any) -> list[Step]:
+def climb(
+    function: Callable[..., Any], /, *args: Any, static: Sequence[str] = (), **kwargs: Any
+) -> list[Step]:
     """Print each step to standard error, and return them."""
 
     def say(text: str) -> None:
@@ -174,7 +192,9 @@ def _parameters(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -
             signature.bind(*args, **kwargs)
         except TypeError as error:
             raise TypeError(f"{getattr(function, '__name__', 'the function')}{signature}: {error}") from None
-        names = [each.name for each in signature.parameters.values() if each.kind <= each.POSITIONAL_OR_KEYWORD]
+        names = [
+            each.name for each in signature.parameters.values() if each.kind <= each.POSITIONAL_OR_KEYWORD
+        ]
     return names + [""] * (len(args) - len(names))
 
 
@@ -183,7 +203,9 @@ def _compare(expected: Any, got: Any, how: str) -> None:
     (before, old), (after, new) = map(jax.tree_util.tree_flatten_with_path, (expected, got))
     if old != new:
         raise Changed(f"the structure is {new}, and {old} {how}")
-    pairs = [(f"result{jax.tree_util.keystr(path)}", one, other) for (path, one), (_, other) in zip(before, after)]
+    pairs = [
+        (f"result{jax.tree_util.keystr(path)}", one, other) for (path, one), (_, other) in zip(before, after)
+    ]
     for name, one, other in pairs:
         if _types(one) != _types(other):
             raise Changed(f"{name} is {_types(other)}, and {_types(one)} {how}")
@@ -206,7 +228,11 @@ def _types(tree: Any) -> str:
     def of(leaf: Any) -> str:
         if not isinstance(leaf, _ARRAYS):
             return repr(leaf)[:40]
-        dtype = leaf.dtype if isinstance(leaf, jax.Array) else jax.dtypes.canonicalize_dtype(np.asarray(leaf).dtype)
+        dtype = (
+            leaf.dtype
+            if isinstance(leaf, jax.Array)
+            else jax.dtypes.canonicalize_dtype(np.asarray(leaf).dtype)
+        )
         return f"{dtype}{list(np.shape(leaf))}".replace(" ", "")
 
     leaves = jax.tree_util.tree_leaves(tree)
@@ -220,7 +246,9 @@ def _is_float(value: Any) -> bool:
 
 
 def _is_finite(tree: Any) -> bool:
-    return all(np.isfinite(np.asarray(each)).all() for each in jax.tree_util.tree_leaves(tree) if _is_float(each))
+    return all(
+        np.isfinite(np.asarray(each)).all() for each in jax.tree_util.tree_leaves(tree) if _is_float(each)
+    )
 
 
 def _stack(*rows: Any) -> Any:

@@ -19,28 +19,32 @@ if TYPE_CHECKING:
 _MAX_OBJECTS = 20_000
 _MAX_ITEMS = 200
 _MAX_DEPTH = 8
-_REST = 20
-"""After a search, this many times as long passes before the next."""
+_FREE_SECONDS, _SHARE = 0.3, 0.05
+"""Searches may take this long, and this share of the program's time besides."""
 
 
 class Leaks:
     def __init__(self, notes: Notes) -> None:
         self._notes = notes
-        self._next = 0.0
-        self._searches = 0
+        self._spent = 0.0
+        self._modules: tuple[int, list[types.ModuleType]] = (0, [])
         notes.at_end.append(lambda: self._search(self._last_frames()))
 
     def look(self) -> None:
         started = time.thread_time()
-        if started < self._next and self._searches > 32:
+        if self._spent > _FREE_SECONDS + _SHARE * started:
             return
         frames = _frames_from(sys._getframe())
         files = [each.f_code.co_filename for each in frames]
         inside = itertools.dropwhile(lambda file: not places.is_users(file), files)
         if not any("/jax/_src/" in file for file in inside):
-            self._searches += 1
             self._search(frames)
-            self._next = started + _REST * (time.thread_time() - started)
+        self._spent += time.thread_time() - started
+
+    def _users_modules(self) -> list[types.ModuleType]:
+        if self._modules[0] != len(sys.modules):
+            self._modules = len(sys.modules), list(filter(_is_users_module, list(sys.modules.values())))
+        return self._modules[1]
 
     def _last_frames(self) -> list[types.FrameType]:
         """Those of an uncaught exception, up to the first transformation: the ones inside hold tracers by right."""
@@ -53,8 +57,10 @@ class Leaks:
 
     def _search(self, frames: Iterable[types.FrameType]) -> None:
         scopes = [each.f_locals for each in frames if places.is_users(each.f_code.co_filename)]
-        scopes += [vars(each) for each in list(sys.modules.values()) if _is_users_module(each)]
-        pending = collections.deque(((name,), value) for scope in scopes for name, value in list(scope.items()))
+        scopes += map(vars, self._users_modules())
+        pending: collections.deque[tuple[tuple[str, ...], Any]] = collections.deque(
+            ((name,), value) for scope in scopes for name, value in list(scope.items())
+        )
         seen: dict[int, object] = {}
         while pending and len(seen) < _MAX_OBJECTS:
             path, value = pending.popleft()
@@ -70,12 +76,14 @@ class Leaks:
         source = getattr(tracer, "_line_info", None)
         frames = places.of_equation(source, places.Site(), is_library=False).frames if source else ()
         names = [each.strip(".[]'\"") for each in path if not each.strip("[]").isdigit()]
-        key = ("leak", frames[:1] or tuple(names))
+        key = ("leak", frames[0] if frames else tuple(names))
         if not self._notes.has(key):
             made = [places.place_of(frames[depth:]) for depth in range(len(frames))]
             seen = f"a traced value was left in {''.join(path)}"
-            files = [each.__file__ for each in list(sys.modules.values()) if _is_users_module(each)]
-            self._notes.fault(key, "leak", places.place_of(frames), seen, made=made, names=names, files=files[:50])
+            files = [each.__file__ for each in self._users_modules()]
+            self._notes.fault(
+                key, "leak", places.place_of(frames), seen, made=made, names=names, files=files[:50]
+            )
 
 
 def _frames_from(frame: types.FrameType | None) -> list[types.FrameType]:
@@ -112,4 +120,6 @@ def _parts(value: Any) -> Iterator[tuple[str, object]]:
     owner = value if issubclass(kind, type) else kind
     if kind is types.SimpleNamespace or _is_users_module(sys.modules.get(owner.__module__)):
         attributes = getattr(value, "__dict__", {}) if kind.__dictoffset__ else {}
-        yield from ((f".{name}", part) for name, part in list(attributes.items()) if not name.startswith("__"))
+        yield from (
+            (f".{name}", part) for name, part in list(attributes.items()) if not name.startswith("__")
+        )

@@ -27,7 +27,6 @@ class Site(NamedTuple):
     entry: str = ""
     """The function of JAX's that was called from outside it."""
     in_random: bool = False
-    in_branch: bool = False
     is_backward: bool = False
     is_linearised: bool = False
 
@@ -53,7 +52,11 @@ def definition_of(function: Any) -> Place | None:
 
 def code_of(function: Any) -> Any:
     for _ in range(32):
-        inner = function.func if isinstance(function, functools.partial) else getattr(function, "__wrapped__", None)
+        inner = (
+            function.func
+            if isinstance(function, functools.partial)
+            else getattr(function, "__wrapped__", None)
+        )
         if inner is None:
             break
         function = inner
@@ -69,25 +72,29 @@ def here() -> Site:
 def of_equation(source: Any, outer: Site, *, is_library: bool) -> Site:
     """JAX traces a function once and keeps it, so only the part of a stack inside that function still holds."""
     own = _read(source, is_traced=True)
-    is_backward, is_linearised = own.is_backward or outer.is_backward, own.is_linearised or outer.is_linearised
+    is_backward, is_linearised = (
+        own.is_backward or outer.is_backward,
+        own.is_linearised or outer.is_linearised,
+    )
     if is_library or not own.frames:
         return outer._replace(is_backward=is_backward, is_linearised=is_linearised)
-    return own._replace(frames=own.frames + outer.frames, is_backward=is_backward, is_linearised=is_linearised)
+    return own._replace(
+        frames=own.frames + outer.frames, is_backward=is_backward, is_linearised=is_linearised
+    )
 
 
 def _read(source: Any, *, is_traced: bool) -> Site:
     frames: list[tuple[str, int, str, int]] = []
-    entry, in_random, in_branch = "", False, False
+    entry, in_random = "", False
     traceback = source.traceback
     for code, instruction in zip(*traceback.raw_frames()) if traceback else ():
         file = code.co_filename
         if is_users(file):
             frames.append((file, traceback.code_addr2line(code, instruction), code.co_name, instruction))
         elif is_traced and _TRACING.fullmatch(code.co_name):
-            in_branch = any(each.co_filename.endswith("conditionals.py") for each in traceback.raw_frames()[0])
             break
         elif not frames and "/jax/_src/" in file and not file.endswith("traceback_util.py"):
             entry = code.co_name
             in_random = in_random or "/jax/_src/random" in file
-    names = str(source.name_stack)
-    return Site(tuple(frames), entry, in_random, in_branch or "branch_" in names, "transpose(" in names, "jvp(" in names)
+    names = {each.name for each in source.name_stack.stack if type(each).__name__ == "Transform"}
+    return Site(tuple(frames), entry, in_random, "transpose" in names, "jvp" in names)

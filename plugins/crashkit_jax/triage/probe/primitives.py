@@ -6,18 +6,40 @@ import functools
 import operator
 from typing import Any, Callable, Sequence
 
-import jax
 import numpy as np
+
+import jax
 
 from . import versions
 
 _LIKE_NUMPY = {
-    **{name: name for name in ("add", "abs", "exp", "exp2", "log", "log1p", "expm1", "sqrt", "sin", "cos", "tan")},
+    **{
+        name: name
+        for name in ("add", "abs", "exp", "exp2", "log", "log1p", "expm1", "sqrt", "sin", "cos", "tan")
+    },
     **{name: name for name in ("tanh", "sinh", "cosh", "sign", "floor", "ceil", "square")},
-    **{"add_any": "add", "sub": "subtract", "mul": "multiply", "neg": "negative", "pow": "power", "rem": "fmod"},
-    **{"max": "maximum", "min": "minimum", "is_finite": "isfinite", "not": "invert", "atan2": "arctan2"},
-    **{"and": "bitwise_and", "or": "bitwise_or", "xor": "bitwise_xor", "acos": "arccos", "asin": "arcsin"},
-    **{"lt": "less", "le": "less_equal", "gt": "greater", "ge": "greater_equal", "eq": "equal", "ne": "not_equal"},
+    "add_any": "add",
+    "sub": "subtract",
+    "mul": "multiply",
+    "neg": "negative",
+    "pow": "power",
+    "rem": "fmod",
+    "max": "maximum",
+    "min": "minimum",
+    "is_finite": "isfinite",
+    "not": "invert",
+    "atan2": "arctan2",
+    "and": "bitwise_and",
+    "or": "bitwise_or",
+    "xor": "bitwise_xor",
+    "acos": "arccos",
+    "asin": "arcsin",
+    "lt": "less",
+    "le": "less_equal",
+    "gt": "greater",
+    "ge": "greater_equal",
+    "eq": "equal",
+    "ne": "not_equal",
 }
 _REDUCTIONS = {"sum": "sum", "prod": "prod", "max": "max", "min": "min", "and": "all", "or": "any"}
 _UNCHANGED = (
@@ -83,7 +105,9 @@ def _dot(x: Any, y: Any, *, dimension_numbers: Any, **_: Any) -> Any:
         free = [axis for axis in range(array.ndim) if axis not in (*summed, *batch)]
         groups = [[array.shape[axis] for axis in axes] for axes in (batch, free, summed)]
         wide = array.astype(np.float32) if is_float(array.dtype) and array.itemsize < 4 else array
-        return wide.transpose([*batch, *free, *summed]).reshape([int(np.prod(each)) for each in groups]), groups[1]
+        return wide.transpose([*batch, *free, *summed]).reshape(
+            [int(np.prod(each)) for each in groups]
+        ), groups[1]
 
     summed, batch = dimension_numbers
     (left, rows), (right, columns) = arranged(x, summed[0], batch[0]), arranged(y, summed[1], batch[1])

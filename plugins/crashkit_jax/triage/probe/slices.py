@@ -67,7 +67,9 @@ class Slicer:
                 self._contents.clear()
                 self._slices.clear()
             topics = frozenset(each for equation in jaxpr.eqns for each in self._topics_of(equation))
-            inner = sum(self.size(each) for equation in jaxpr.eqns for each in versions.inner_jaxprs(equation))
+            inner = sum(
+                self.size(each) for equation in jaxpr.eqns for each in versions.inner_jaxprs(equation)
+            )
             self._contents[id(jaxpr)] = jaxpr, topics, len(jaxpr.eqns) + inner
         return self._contents[id(jaxpr)]
 
@@ -84,11 +86,15 @@ class Slicer:
         return {*(topic for topic, is_there in own.items() if is_there), *inner}
 
     def _make(self, jaxpr: Any, wanted: Sequence[bool], topics: frozenset[str]) -> Slice:
-        needed = {atom for atom, is_wanted in zip(jaxpr.outvars, wanted) if is_wanted and not is_literal(atom)}
+        needed = {
+            atom for atom, is_wanted in zip(jaxpr.outvars, wanted) if is_wanted and not is_literal(atom)
+        }
         steps = []
         for equation in reversed(jaxpr.eqns):
             own = topics & self._topics_of(equation)
-            results = tuple(each in needed or equation.primitive.name in DERIVATIONS for each in equation.outvars)
+            results = tuple(
+                each in needed or equation.primitive.name in DERIVATIONS for each in equation.outvars
+            )
             if own or any(each in needed for each in equation.outvars):
                 operands = zip(equation.invars, self._operands(equation, results, topics))
                 read = {atom for atom, is_read in operands if is_read and not is_literal(atom)}

@@ -104,7 +104,9 @@ class Value:
         if is_elementwise:
             shown = (each.data[first if each.data.shape else ()].item() for each in operands)
             name += f"({', '.join(f'{each:.4g}' for each in shown)})"
-        return f"{name} gives {'NaN' if self.severity == NAN else self.data[first].item()} in {self.data.dtype}"
+        return (
+            f"{name} gives {'NaN' if self.severity == NAN else self.data[first].item()} in {self.data.dtype}"
+        )
 
 
 def follow_origins(equation: Any, site: Site, operands: Sequence[Value], results: Sequence[Value]) -> None:
@@ -114,7 +116,9 @@ def follow_origins(equation: Any, site: Site, operands: Sequence[Value], results
             continue  # What a gather fills in is for the watcher of indices to judge.
         if name == "select_n":
             bad = ~np.isfinite(result.data)
-            operands = [each for index, each in enumerate(operands[1:]) if (bad & (operands[0].data == index)).any()]
+            operands = [
+                each for index, each in enumerate(operands[1:]) if (bad & (operands[0].data == index)).any()
+            ]
         result.descend_from(operands, name, site)
 
 

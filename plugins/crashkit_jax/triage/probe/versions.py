@@ -5,8 +5,9 @@ from __future__ import annotations
 import importlib
 from typing import Any, Iterator, Sequence
 
-import jax
 from jax._src import core
+
+import jax
 
 CALLS = ("pjit", "jit", "closed_call", "core_call", "remat", "remat2", "checkpoint", "eval_jaxpr")
 CALLS_WITH_RULES = ("custom_jvp_call", "custom_vjp_call", "custom_vjp_call_jaxpr")
@@ -37,7 +38,9 @@ def callee_of(equation: Any) -> Any:
     """The jaxpr of an equation that only calls one."""
     if equation.primitive.name not in CALLS + CALLS_WITH_RULES:
         return None
-    return next(equation.params[name] for name in ("jaxpr", "call_jaxpr", "fun_jaxpr") if name in equation.params)
+    return next(
+        equation.params[name] for name in ("jaxpr", "call_jaxpr", "fun_jaxpr") if name in equation.params
+    )
 
 
 def inner_jaxprs(equation: Any) -> Iterator[Any]:
