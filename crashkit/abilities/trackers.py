@@ -45,7 +45,6 @@ class Tracker(msgspec.Struct, frozen=True, kw_only=True):
     """Completes "It goes there because ..."."""
     form: tuple[Field, ...]
     title_prefix: str = ""
-    """For bugs. A request for what is unsupported goes without."""
     system_command: str | None = None
     """What prints the system information, for a bundle that has none."""
     asks_for: tuple[str, ...] = ()

@@ -208,24 +208,24 @@ def _program(bundle: Bundle, steps: Steps, excerpts: tuple[Listing, ...]) -> Ite
 
 
 def _traceback(bundle: Bundle, short: _Shortener) -> Listing | None:
-    """The exception as it was printed, or else the recorded stack, or else the end of the log."""
+    """The exception as it was printed, or else the recorded stack, or else the log around the failure."""
     crash = bundle.crash
-    if names.EXCEPTION not in crash.logs and crash.python_stack:
-        frames = (
+    has_exception = names.EXCEPTION in crash.logs
+    if crash.run and not has_exception and (crash.python_stack or crash.frames):
+        frames = [
             f'  File "{each.file}", line {each.line}, in {each.function}' for each in crash.python_stack
-        )
-        lines = ["Most recent call first:", *frames]
-        return listings.of_lines("Python stack", map(short, lines), most=_LOG_LINES)
-    logs = sorted(crash.logs, key=lambda name: (name != names.EXCEPTION, "out" in name))
-    if not logs or (logs[0] != names.EXCEPTION and crash.frames):
-        return None
-    lines = [
-        line
-        for line in listings.split((listings.read(bundle.path / logs[0], from_end=True) or "").strip())[
-            -5000:
         ]
-        if not _PLEA.search(line) and not (crash.frames and _NATIVE_FRAME.match(line))
+        lines = map(short, ["Most recent call first:", *frames])
+        return listings.of_lines("Python stack", lines, most=_LOG_LINES) if frames else None
+    log = min(crash.logs, key=lambda name: (name != names.EXCEPTION, "out" in name), default=None)
+    text = (log and listings.read(bundle.path / log, from_end=True)) or ""
+    at = text.rfind(crash.message.partition("\n")[0][:60])
+    end = len(text) if at < 0 or has_exception else at
+    kept = [
+        [line for line in part if not _PLEA.search(line) and not (crash.frames and _NATIVE_FRAME.match(line))]
+        for part in (listings.split(text[:end])[-2000:], listings.split(text[end:])[: _LOG_LINES // 2])
     ]
-    name = "Traceback" if logs[0] == names.EXCEPTION else "End of the log"
-    listing = listings.of_lines(name, (short(line[:2000]) for line in lines[-_LOG_LINES:]), width=400)
+    shown = listings.split(("\n".join(kept[0]) + "\n".join(kept[1])).strip())[-_LOG_LINES:]
+    name = "Traceback" if has_exception else "From the log"
+    listing = listings.of_lines(name, (short(line[:2000]) for line in shown), width=400)
     return listing if listing.text.strip() else None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from enum import StrEnum
 
 import msgspec
@@ -15,6 +16,11 @@ from crashkit.logs.signature import symptom
 from crashkit.matrix.known import Known, look_up
 
 _COMPILING = (Phase.LOWER, Phase.COMPILE, Phase.LINK)
+
+
+_COMPARISON = re.compile(
+    r"(?is)AssertionError.*(?:not (?:almost )?equal|tolerance|mismatch|allclose|wrong|differ)"
+)
 
 
 class Party(StrEnum):
@@ -52,7 +58,7 @@ class Fault(msgspec.Struct, frozen=True, kw_only=True):
 def fault_of(bundle: Bundle) -> Fault:
     crash, known = bundle.crash, look_up(bundle.crash)
     party, why, is_reportable = _judge(crash)
-    if party == Party.UNKNOWN and known and known.upstream:
+    if known and known.upstream and (party == Party.UNKNOWN or crash.kind == Kind.PROGRAM_ERROR):
         party, why, is_reportable = Party.COMPILER, "It has the signature of a known compiler bug.", True
     if not is_reportable:
         return Fault(party=party, why=why, action=Action.NOTHING, known=known)
@@ -80,6 +86,10 @@ def release_of(crash: Crash) -> tuple[str, str] | None:
     return next(((name, packages[name]) for name in names if name in packages), None)
 
 
+def is_wrong_result(crash: Crash) -> bool:
+    return crash.frontend is not None and _COMPARISON.match(crash.message[:2000]) is not None
+
+
 def _action(crash: Crash, known: Known | None) -> Action:
     if known is None:
         return Action.FILE
@@ -103,6 +113,9 @@ def _judge(crash: Crash) -> tuple[Party, str, bool]:
     if not crash.recognised:
         why = "No rule knows this failure's format, so whose fault it is was not established."
         return Party.UNKNOWN, why, crash.frontend is not None and kind != Kind.PROGRAM_ERROR
+    if kind == Kind.PROGRAM_ERROR and is_wrong_result(crash):
+        why = "The program's own check of a result failed, which does not show who computed it wrongly."
+        return Party.UNKNOWN, why, False
     if kind == Kind.PROGRAM_ERROR:
         return Party.USER, "The program itself failed, and nothing points at the compiler.", False
     if kind == Kind.UNSUPPORTED:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from crashkit.abilities.trackers import Field, Part
-from crashkit.report import listings, parts, sentences
+from crashkit.report import listings, parts, sentences, titles
 from crashkit.report.blocks import Block, Worth, fitted
 from crashkit.report.dossier import Dossier, place
 from crashkit.report.fault import Action, Party
@@ -43,8 +43,8 @@ def write_issue(dossier: Dossier) -> Issue:
         text, cut = fitted(list(_explanation(dossier)), lambda cut: _ending(dossier, cut))
         return Issue(None, text, tuple(cut))
     tracker = dossier.fault.tracker
-    prefix = tracker.title_prefix if tracker and dossier.fault.party != Party.UNSUPPORTED else ""
-    title = sentences.title(dossier)
+    prefix = tracker.title_prefix if tracker else ""
+    title = titles.title(dossier)
     blocks = [Block(lead=f"# {prefix}{prose(title)}"), Block(lead=_for_the_reporter(dossier))]
     for field in tracker.form if tracker else _PLAIN_FORM:
         blocks += _field(dossier, field)
@@ -93,20 +93,20 @@ def _explanation(dossier: Dossier) -> Iterator[Block]:
     yield Block(worth=Worth.ERROR, listing=dossier.error, what="the message")
     yield from parts.your_line(dossier, "Your line is")
     for each in dossier.advice[:4]:
-        yield Block(lead=f"## {prose(listings.clipped(each.summary, 200))}")
+        yield Block(lead=f"## {prose(sentence(listings.clipped(each.summary, 200)).rstrip('.'))}")
         yield says(f"{sentence(each.why)} {sentence(each.fix)}")
         yield from parts.items(
             sentence(f"{other.role}: {code(place(other.location))}") for other in each.related
         )
         if each.example:
             yield Block(worth=Worth.DETAIL, listing=listings.of_text("", each.example, language="python"))
-        yield parts.shell("To check the fix:", each.retest)
+        yield parts.snippet("To check the fix:", each.retest)
     causes = (" ".join(map(sentence, filter(None, (each.summary, each.cure)))) for each in crash.causes)
     yield from parts.items(causes, "## Likely causes")
     if fault.known and (hints := list(filter(None, (fault.known.cause, fault.known.workaround)))):
         yield says(f"It has the signature of {code(fault.known.case)}. {' '.join(hints)}")
     yield from parts.stack(dossier)
     for step in dossier.improvements:
-        yield parts.shell(f"For {step.adds}:", f"crashkit {step.command}")
-    if fault.party == Party.ENVIRONMENT:
+        yield parts.snippet(f"For {step.adds}:", f"crashkit {step.command}")
+    if fault.party == Party.ENVIRONMENT and dossier.system:
         yield from parts.system(dossier)

@@ -9,7 +9,7 @@ from pathlib import Path
 import jinja2
 from markupsafe import Markup
 
-from crashkit.report import figures, listings, sentences
+from crashkit.report import figures, listings, releases, sentences, shell, titles
 from crashkit.report.dossier import Dossier, place
 from crashkit.report.fault import Action, release_of
 from crashkit.report.highlighting import highlighted
@@ -41,7 +41,7 @@ def write_page(dossier: Dossier) -> str:
         url=safe_url,
         link_text=_link_text,
     )
-    templates.globals.update(say=sentences, listing_of=listings.of_text)
+    templates.globals.update(say=sentences, shell=shell, releases=releases, listing_of=listings.of_text)
     return templates.get_template("page.html").render(
         d=dossier,
         crash=dossier.crash,
@@ -49,7 +49,8 @@ def write_page(dossier: Dossier) -> str:
         steps=dossier.steps,
         is_bug=dossier.fault.action != Action.NOTHING,
         recorded=release_of(dossier.crash),
-        releases=sentences.releases(dossier)[:60],
+        title=titles.title(dossier),
+        tried=releases.tried(dossier)[:60],
         pipeline=figures.pipeline(dossier.steps),
         curves=figures.curves(dossier.steps),
         version=__version__,

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from crashkit.abilities.trackers import Part
 from crashkit.bundle import DUMP
 from crashkit.crash import Verdict
-from crashkit.report import listings, sentences
+from crashkit.report import listings, releases, sentences, shell
 from crashkit.report.blocks import Block, Worth
 from crashkit.report.dossier import Dossier, place
 from crashkit.report.fault import Action
@@ -33,7 +33,7 @@ def items(lines: Iterable[str], lead: str = "") -> Blocks:
         yield Block(worth=Worth.DETAIL, lead="\n\n".join(filter(None, [lead, "\n".join(listed)])))
 
 
-def shell(lead: str, line: str) -> Block:
+def snippet(lead: str, line: str) -> Block:
     return Block(worth=Worth.DETAIL, lead=f"{prose(lead)}\n\n{fence(line, 'sh')}".strip())
 
 
@@ -82,8 +82,8 @@ def reproducer(dossier: Dossier) -> Blocks:
             fold="A file of the program" if lines > 2 * _OPEN_LINES and (index or not program) else None,
             what="the program",
         )
-    if line := sentences.run_line(dossier):
-        yield shell("", line)
+    if line := shell.run_line(dossier):
+        yield snippet("", line)
     if program and program.needs_data:
         yield says("It fails only beside data files that are not attached.")
     if module and (listing := dossier.reduced_module):
@@ -163,8 +163,8 @@ def guilty_pass(dossier: Dossier) -> Blocks:
         )
     yield from items(facts)
     if (listing := dossier.before_pass) and culprit.command:
-        yield shell(
-            f"This fails on {code(listing.name)} from the archive:", sentences.requoted(culprit.command)
+        yield snippet(
+            f"This fails on {code(listing.name)} from the archive:", shell.requoted(culprit.command)
         )
     if listing and len(listing.lines) <= _SMALL_MODULE:
         yield Block(
@@ -176,15 +176,15 @@ def guilty_pass(dossier: Dossier) -> Blocks:
 
 
 def versions(dossier: Dossier) -> Blocks:
-    yield says(sentences.span(dossier))
-    releases = sentences.releases(dossier)
+    yield says(releases.span(dossier))
+    tried = releases.tried(dossier)
     lines = []
-    for verdict, label in sentences.VERDICTS.items():
-        these = [each for each in releases if each.verdict == verdict]
+    for verdict, label in releases.VERDICTS.items():
+        these = [each for each in tried if each.verdict == verdict]
         detail = next((each.detail for each in these if each.detail and verdict == Verdict.DIFFERENT), None)
         said = f" ({code(detail.partition(chr(10))[0], 120)})" if detail else ""
         lines += [f"{label.capitalize()}: {', '.join(each.version for each in these)}{said}"] if these else []
-    yield from items(lines if len(releases) > 1 else ())
+    yield from items(lines if len(tried) > 1 else ())
 
 
 def workarounds(dossier: Dossier) -> Blocks:
@@ -201,8 +201,8 @@ def workarounds(dossier: Dossier) -> Blocks:
             map(sentence, filter(None, (each.summary, each.evidence, each.cost and f"cost: {each.cost}")))
         )
         yield Block(worth=Worth.DETAIL, lead=f"**{label}:** {prose(text)}")
-        if line := sentences.how_to_apply(each):
-            yield shell("", line)
+        if line := shell.how_to_apply(each):
+            yield snippet("", line)
         if each.diff:
             yield Block(
                 worth=Worth.DIFF,
@@ -249,7 +249,7 @@ def archive(dossier: Dossier) -> Blocks:
     text = f"The attached {span(dossier.archive)} has {listed}, as plain files.{lacks}"
     if crash.ir_with_role("input") or crash.rerunnable_program:
         yield Block(
-            lead=f"{text} To run it again:\n\n{fence(sentences.command(['crashkit', 'replay', dossier.archive]), 'sh')}"
+            lead=f"{text} To run it again:\n\n{fence(shell.command(['crashkit', 'replay', dossier.archive]), 'sh')}"
         )
     else:
         yield Block(lead=text)

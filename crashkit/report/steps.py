@@ -6,7 +6,8 @@ import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from crashkit.abilities.isolation import Finding
+from crashkit import plugins
+from crashkit.abilities.isolation import Finding, Isolator
 from crashkit.analysis import bisection, blame, workarounds
 from crashkit.analysis.bisection import Bisection
 from crashkit.analysis.blame import Blame
@@ -17,7 +18,7 @@ from crashkit.diagnostics import isolation
 from crashkit.reduce import ir, source
 from crashkit.reduce.ir import Reduction
 from crashkit.reduce.source import SourceReduction
-from crashkit.report.fault import Action, Fault, Party
+from crashkit.report.fault import Action, Fault, Party, is_wrong_result
 from crashkit.report.result import Improvement
 
 
@@ -62,6 +63,12 @@ def improvements(bundle: Bundle, steps: Steps, fault: Fault) -> Iterator[Improve
     crash = bundle.crash
     if fault.party == Party.ENVIRONMENT:
         yield Improvement("doctor", "a check of the installation")
+    if crash.kind == Kind.PROGRAM_ERROR and fault.party != Party.USER and is_wrong_result(crash):
+        frontend = plugins.find_frontend(crash.frontend)
+        if plugins.ability(frontend, Isolator):
+            yield Improvement(
+                "isolate PROGRAM", "the operations that the compiler gets wrong, if there are any"
+            )
     if fault.action == Action.NOTHING:
         return
     if crash.program is None:

@@ -45,14 +45,18 @@ def tracker_for(bundle: Bundle, issue: str | None) -> Tracker:
             form=_JULIA_FORM,
             system_command=_SYSTEM,
         )
-    has_devices = package in _BACK_ENDS
+    asks = [f"Add what {package}.versioninfo() prints on the machine with the GPU."] * (package in _BACK_ENDS)
+    if bundle.crash.message.startswith("InvalidIRError"):
+        asks.append(
+            "An InvalidIRError is most often the kernel's own: first try the cures that `crashkit show` names."
+        )
     return Tracker(
         name=f"JuliaGPU/{package}.jl",
         url=f"https://github.com/JuliaGPU/{package}.jl/issues/new/choose",
         why=f"the failure is in code that {package}.jl compiles for a GPU",
         form=_PACKAGE_FORM,
         system_command=_SYSTEM,
-        asks_for=(f"Add what {package}.versioninfo() prints on the machine with the GPU.",) * has_devices,
+        asks_for=tuple(asks),
     )
 
 

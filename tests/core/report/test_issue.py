@@ -54,6 +54,7 @@ def test_the_issue_has_what_every_step_found():
     [
         ("cases/catalyst-enzyme-constant-argument.log", "compiler", "comment", "PennyLaneAI/catalyst"),
         ("cases/jax-dot-transpose.log", "compiler", "upgrade", "jax-ml/jax"),
+        ("cases/jax-nested-dynamic-slice.log", "compiler", None, "openxla/xla"),
         ("cases/jax-tpu-kernel-reshape.log", "unsupported", "file", "jax-ml/jax"),
         ("cases/julia-llvmcall-ghost-argument.log", "compiler", None, "JuliaLang/julia"),
         ("pasted/cudajl-ptxas.log", "compiler", None, "JuliaGPU/CUDA.jl"),
@@ -118,6 +119,11 @@ def test_a_known_bug_in_a_release_that_should_be_without_it_is_filed_anew():
     ("fields", "party", "is_drafted"),
     [
         ({"kind": "program-error", "phase": None}, "user", False),
+        (
+            {"kind": "program-error", "message": "AssertionError: Not equal to tolerance rtol=1"},
+            "unknown",
+            False,
+        ),
         ({"kind": "signal", "phase": None, "ir_verdict": None}, "unknown", False),
         ({"kind": "signal", "signal": "SIGTERM"}, "unknown", False),
         ({"kind": "signal", "phase": "run"}, "compiler", True),
