@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Callable
+import itertools
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from enum import IntEnum
 
 from crashkit.report import markup
-from crashkit.report.listings import Listing
+from crashkit.report.listings import Listing, clipped
 
 BODY_LIMIT = 65_536
 """GitHub's, in characters. It is held in bytes here, which are never fewer."""
 
+MAX_ITEMS = 12
 _LEAST_LINES = 8
 
 
@@ -83,3 +85,16 @@ def _shortened(block: Block, excess: int) -> Block | None:
     return dataclasses.replace(
         block, listing=dataclasses.replace(block.listing, lines=tuple(lines), is_cut=True)
     )
+
+
+def says(text: str) -> Block:
+    return Block(lead=markup.prose(text))
+
+
+def items(lines: Iterable[str], lead: str = "") -> Iterator[Block]:
+    if listed := [f"- {markup.prose(clipped(each, 700))}" for each in itertools.islice(lines, MAX_ITEMS)]:
+        yield Block(worth=Worth.DETAIL, lead="\n\n".join(filter(None, [lead, "\n".join(listed)])))
+
+
+def snippet(lead: str, line: str) -> Block:
+    return Block(worth=Worth.DETAIL, lead=f"{markup.prose(lead)}\n\n{markup.fence(line, 'sh')}".strip())

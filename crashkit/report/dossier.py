@@ -16,10 +16,11 @@ from crashkit.diagnostics.advice import advice_for
 from crashkit.report import listings
 from crashkit.report.fault import Fault
 from crashkit.report.listings import Listing
+from crashkit.report.plain import without_numbers
 from crashkit.report.privacy.masking import each_string
 from crashkit.report.result import Entry, Improvement, Omission
 from crashkit.report.selection import inside
-from crashkit.report.shareable import Shareable, without_numbers
+from crashkit.report.shareable import Shareable
 from crashkit.report.steps import Steps
 
 _CONTEXT = 4

@@ -62,7 +62,8 @@ def fault_of(bundle: Bundle) -> Fault:
         party, why, is_reportable = Party.COMPILER, "It has the signature of a known compiler bug.", True
     if not is_reportable:
         return Fault(party=party, why=why, action=Action.NOTHING, known=known)
-    trackers = plugins.ability(plugins.find_frontend(crash.frontend), Trackers)
+    frontend = crash.frontend or (known.case.partition("/")[0] if known else None)
+    trackers = plugins.ability(plugins.find_frontend(frontend), Trackers)
     tracker = trackers.tracker_for(bundle, known.upstream if known else None) if trackers else None
     action = _action(crash, known)
     url = known.upstream if known and action != Action.FILE else None

@@ -7,11 +7,10 @@ from dataclasses import dataclass
 
 from crashkit.abilities.trackers import Field, Part
 from crashkit.report import listings, parts, sentences, titles
-from crashkit.report.blocks import Block, Worth, fitted
+from crashkit.report.blocks import Block, Worth, fitted, items, says, snippet
 from crashkit.report.dossier import Dossier, place
 from crashkit.report.fault import Action, Party
 from crashkit.report.markup import prose, safe_url, span
-from crashkit.report.parts import says
 from crashkit.report.sentences import code, sentence
 from crashkit.version import __version__
 
@@ -95,18 +94,16 @@ def _explanation(dossier: Dossier) -> Iterator[Block]:
     for each in dossier.advice[:4]:
         yield Block(lead=f"## {prose(sentence(listings.clipped(each.summary, 200)).rstrip('.'))}")
         yield says(f"{sentence(each.why)} {sentence(each.fix)}")
-        yield from parts.items(
-            sentence(f"{other.role}: {code(place(other.location))}") for other in each.related
-        )
+        yield from items(sentence(f"{other.role}: {code(place(other.location))}") for other in each.related)
         if each.example:
             yield Block(worth=Worth.DETAIL, listing=listings.of_text("", each.example, language="python"))
-        yield parts.snippet("To check the fix:", each.retest)
+        yield snippet("To check the fix:", each.retest)
     causes = (" ".join(map(sentence, filter(None, (each.summary, each.cure)))) for each in crash.causes)
-    yield from parts.items(causes, "## Likely causes")
+    yield from items(causes, "## Likely causes")
     if fault.known and (hints := list(filter(None, (fault.known.cause, fault.known.workaround)))):
         yield says(f"It has the signature of {code(fault.known.case)}. {' '.join(hints)}")
     yield from parts.stack(dossier)
     for step in dossier.improvements:
-        yield parts.snippet(f"For {step.adds}:", f"crashkit {step.command}")
+        yield snippet(f"For {step.adds}:", f"crashkit {step.command}")
     if fault.party == Party.ENVIRONMENT and dossier.system:
         yield from parts.system(dossier)

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Callable, Iterable, Iterator
 
 from crashkit.abilities.trackers import Part
 from crashkit.bundle import DUMP
 from crashkit.crash import Verdict
 from crashkit.report import listings, releases, sentences, shell
-from crashkit.report.blocks import Block, Worth
+from crashkit.report.blocks import MAX_ITEMS, Block, Worth, items, says, snippet
 from crashkit.report.dossier import Dossier, place
 from crashkit.report.fault import Action
 from crashkit.report.listings import clipped
@@ -21,20 +20,6 @@ Blocks = Iterator[Block]
 _OPEN_LINES = 60
 _OPEN_FRAMES = 16
 _SMALL_MODULE = 120
-_MAX_ITEMS = 12
-
-
-def says(text: str) -> Block:
-    return Block(lead=prose(text))
-
-
-def items(lines: Iterable[str], lead: str = "") -> Blocks:
-    if listed := [f"- {prose(clipped(each, 700))}" for each in itertools.islice(lines, _MAX_ITEMS)]:
-        yield Block(worth=Worth.DETAIL, lead="\n\n".join(filter(None, [lead, "\n".join(listed)])))
-
-
-def snippet(lead: str, line: str) -> Block:
-    return Block(worth=Worth.DETAIL, lead=f"{prose(lead)}\n\n{fence(line, 'sh')}".strip())
 
 
 def summary(dossier: Dossier) -> Blocks:
@@ -195,10 +180,10 @@ def workarounds(dossier: Dossier) -> Blocks:
                 f"Known to help with this signature, and not tried on this program: {known.workaround}"
             )
         return
-    for each in found.workarounds[:_MAX_ITEMS]:
+    for each in found.workarounds[:MAX_ITEMS]:
         label = "Works" if each.verified else "Works on the module alone"
         text = " ".join(
-            map(sentence, filter(None, (each.summary, each.evidence, each.cost and f"cost: {each.cost}")))
+            map(sentence, filter(None, (each.summary, each.evidence, each.cost and f"Cost: {each.cost}")))
         )
         yield Block(worth=Worth.DETAIL, lead=f"**{label}:** {prose(text)}")
         if line := shell.how_to_apply(each):

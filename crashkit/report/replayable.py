@@ -103,13 +103,16 @@ def with_reduced_program(crash: Crash, reduced: SourceReduction | None) -> Rewri
     cwd = os.path.abspath(reduced.cwd or os.path.dirname(reduced.path))
     root = os.path.commonpath([cwd, *(os.path.dirname(os.path.abspath(each)) for each in reduced.files)])
     files = {os.path.relpath(each, root): Path(each) for each in reduced.files}
+    variables = dict(reduced.variables)
+    entries = (os.path.join(cwd, each) for each in variables.pop("PYTHONPATH", ".").split(os.pathsep))
+    search_path = (os.path.relpath(each, root) for each in entries)
     program = Program(
         root=_REDUCED_ROOT,
         files=tuple(sorted(files)),
         cwd=os.path.relpath(cwd, root),
-        search_path=crash.program.search_path,
+        search_path=tuple(each for each in search_path if not each.startswith("..")),
         arguments=reduced.arguments or (os.path.relpath(reduced.path, cwd),),
-        variables={**crash.program.variables, **reduced.variables},
+        variables={**crash.program.variables, **variables},
     )
     return Rewritten(
         msgspec.structs.replace(crash, program=program),

@@ -6,21 +6,19 @@ import os
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 import msgspec
 
-from crashkit.analysis.workarounds.records import RECORD as WORKAROUNDS_RECORD
-from crashkit.analysis.workarounds.records import Workarounds
-from crashkit.bundle import DUMP, IR, SOURCES, WORKAROUNDS, Bundle, to_json
+from crashkit.bundle import IR, SOURCES, Bundle
 from crashkit.crash import Crash
-from crashkit.errors import CrashkitError
 from crashkit.logs.signature import signature_of, signed
 from crashkit.report import contents, replayable
+from crashkit.report.plain import Plain, without_numbers
 from crashkit.report.privacy import constants, identities, payloads
 from crashkit.report.privacy.masking import Masker, each_string
 from crashkit.report.result import Omission
-from crashkit.report.selection import WITH_CONSTANTS, Selection, Wishes, is_inputs, select
+from crashkit.report.selection import Selection, Wishes, is_inputs, select
 from crashkit.report.steps import Steps
 from crashkit.run.environments import Progress
 
@@ -42,7 +40,7 @@ def make_shareable(
 ) -> Shareable:
     chosen = select(bundle, steps, wishes, output=output)
     has_full_source = wishes.source or not steps.has_reproducer
-    plain = _Plain(bundle, chosen, scratch / "plain", trims=steps.has_reproducer and not wishes.constants)
+    plain = Plain(bundle, chosen, scratch / "plain", trims=steps.has_reproducer and not wishes.constants)
     for name, path in chosen.files.items():
         plain.add(name, path, has_full_source=has_full_source)
     plain.drop_opaque()
@@ -77,115 +75,8 @@ def make_shareable(
     )
 
 
-class _Plain:
-    """The files to send, without large constants and not yet masked."""
-
-    def __init__(self, bundle: Bundle, chosen: Selection, folder: Path, *, trims: bool) -> None:
-        self.files: dict[str, Path] = {}
-        self.trimmed: set[str] = set()
-        self.trims = trims
-        self._chosen, self._folder = chosen, folder
-        self._logs = set(map(os.path.normpath, bundle.crash.logs))
-        self._options = {each.path for each in bundle.crash.ir if each.role != "input"}
-        self._opaque: list[str] = []
-        self._has_constants = False
-
-    def add(self, name: str, path: Path, *, has_full_source: bool) -> None:
-        try:
-            content = self._read(name, path)
-        except (OSError, CrashkitError) as error:
-            self._chosen.omit(name, getattr(error, "strerror", None) or "it cannot be read as text")
-            return
-        if content is None:
-            return
-        if name.startswith(f"{WORKAROUNDS}/"):
-            content = _of_workarounds(name, content, has_full_source=has_full_source)
-        if self.trims:
-            content = self._trimmed(name, content)
-        self.files[name] = self._folder / name
-        self.files[name].parent.mkdir(parents=True, exist_ok=True)
-        self.files[name].write_bytes(content)
-
-    def drop_opaque(self) -> None:
-        """Protobufs and object files hold the module's constants too, in a form that cannot be edited here."""
-        if self._has_constants:
-            self._chosen.omit("large constants", "such as weights, in IR, dumps and logs", WITH_CONSTANTS)
-            for name in self._opaque:
-                del self.files[name]
-                what = f"binary files in {DUMP}/" if name.startswith(f"{DUMP}/") else name
-                self._chosen.omit(what, "they may hold large constants", WITH_CONSTANTS)
-
-    def module(self, name: str) -> replayable.Module:
-        path = self.files.get(name)
-        return replayable.Module(name, path, path is not None and name not in self.trimmed)
-
-    def _read(self, name: str, path: Path) -> bytes | None:
-        if name in self._logs:
-            content, is_cut = contents.log_text(path)
-            if is_cut:
-                self._chosen.omit(f"the middle of {name}", "the log is longer than 8 MiB")
-            return content
-        if path.stat().st_size > contents.MAX_FILE_SIZE:
-            self._chosen.omit(name, "it is larger than 1 GiB")
-            return None
-        content = path.read_bytes()
-        if payloads.is_compressed(content) and not is_inputs(name):
-            self._chosen.omit(name, "it is compressed, so what is private in it cannot be masked")
-            return None
-        return content
-
-    def _trimmed(self, name: str, content: bytes) -> bytes:
-        if name.endswith((".py", ".jl")) or name.startswith(f"{SOURCES}/") or is_inputs(name):
-            return content
-        if payloads.is_binary(content) and name not in self._logs:
-            if name not in self._options and not name.endswith("options.pb"):
-                self._opaque.append(name)
-                self._has_constants |= name.startswith(f"{IR}/")
-            return content
-        if name.endswith(".json"):
-            result = contents.in_json(content, without_numbers) or content
-        elif name in self._logs or name.endswith(".diff"):
-            result = constants.without_constants_in_prose(content)
-        else:
-            result = constants.without_constants_in_ir(content)
-            self._has_constants |= b"constant({...})" in content
-        if result != content:
-            self.trimmed.add(name)
-            self._has_constants = True
-        return result
-
-
-def without_numbers(text: str) -> str:
-    trimmed = constants.without_constants_in_prose(text.encode(errors="surrogatepass"))
-    return trimmed.decode(errors="surrogatepass")
-
-
-def _of_workarounds(name: str, content: bytes, *, has_full_source: bool) -> bytes:
-    """No patched copy is sent, and a diff's context is the user's source."""
-
-    def cut(diff: str) -> str:
-        return diff if has_full_source else contents.without_context(diff)
-
-    if PurePosixPath(name).name != WORKAROUNDS_RECORD:
-        return cut(content.decode(errors="surrogateescape")).encode(errors="surrogateescape")
-    try:
-        found = msgspec.json.decode(content, type=Workarounds)
-    except (ValueError, RecursionError):
-        return b"null\n"
-    sent = (
-        msgspec.structs.replace(
-            each,
-            program=None,
-            diff=each.diff and cut(each.diff),
-            env={key: value for key, value in each.env.items() if key != "PYTHONPATH"},
-        )
-        for each in found.workarounds
-    )
-    return to_json(msgspec.structs.replace(found, workarounds=tuple(sent))).encode()
-
-
 def _record(
-    bundle: Bundle, steps: Steps, plain: _Plain, *, has_full_source: bool, progress: Progress
+    bundle: Bundle, steps: Steps, plain: Plain, *, has_full_source: bool, progress: Progress
 ) -> tuple[Crash, list[str]]:
     """The record, with only what the archive has. It adds to `plain` what takes another file's place."""
     crash = bundle.crash
@@ -228,7 +119,7 @@ def _record(
     ), notes
 
 
-def _masker(bundle: Bundle, chosen: Selection, plain: _Plain) -> Masker:
+def _masker(bundle: Bundle, chosen: Selection, plain: Plain) -> Masker:
     """Sources that stay behind are read too: they show which words in a log are passwords."""
     crash, sightings = bundle.crash, identities.of_this_machine()
 

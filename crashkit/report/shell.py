@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import re
 import shlex
 from collections.abc import Mapping, Sequence
@@ -38,7 +37,7 @@ def run_line(dossier: Dossier) -> str | None:
     if not arguments or not dossier.program:
         return None
     variables = reduced.variables if reduced else program.variables if program else {}
-    plain = {name: value for name, value in variables.items() if os.sep not in value}
+    plain = {name: value for name, value in variables.items() if not re.search(r"(?:^|[=:\s])/", value)}
     return command([interpreter.language if interpreter else "python", *arguments], plain)
 
 

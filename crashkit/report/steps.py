@@ -21,6 +21,8 @@ from crashkit.reduce.source import SourceReduction
 from crashkit.report.fault import Action, Fault, Party, is_wrong_result
 from crashkit.report.result import Improvement
 
+_FEW_LINES = 60
+
 
 @dataclass(frozen=True)
 class Steps:
@@ -38,7 +40,7 @@ class Steps:
         return cls(
             blame.stored(bundle),
             module if module and os.path.isfile(module.path or "") else None,
-            program if program and program.files and all(map(os.path.isfile, program.files)) else None,
+            program if program and _is_reproducer(program) else None,
             workarounds.stored(bundle),
             bisection.stored(bundle),
             isolated.findings if (isolated := isolation.stored(bundle)) else (),
@@ -56,6 +58,13 @@ class Steps:
         if cut is None or (self.blame and self.blame.pass_ != cut.pass_):
             return self.blame
         return cut
+
+
+def _is_reproducer(program: SourceReduction) -> bool:
+    """A reduction that was stopped early still holds most of the user's source, and is treated as that is."""
+    is_small = (program.size_after or 0) <= max(_FEW_LINES, (program.size_before or 0) // 10)
+    is_there = bool(program.files) and all(map(os.path.isfile, program.files))
+    return is_there and (program.ended == "finished" or is_small)
 
 
 def improvements(bundle: Bundle, steps: Steps, fault: Fault) -> Iterator[Improvement]:

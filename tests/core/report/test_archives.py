@@ -7,6 +7,7 @@ import pytest
 import crashkit
 import report_samples as samples
 from crashkit import trust
+from crashkit.api.source import reduce_source
 from report_samples import Written
 from support import assert_one_clear_line, cli, cli_json, write
 
@@ -80,3 +81,14 @@ def test_an_archive_that_is_no_bundle_is_refused_in_one_line(entry, words):
     with zipfile.ZipFile("a.zip", "w") as zipped:
         zipped.writestr(entry, "{")
     assert_one_clear_line(cli("show", "a.zip"), words)
+
+
+def test_the_reduced_program_of_a_real_reduction_replays_from_the_archive():
+    write("lib/steps.py", "UNPUBLISHED = 1\n\n\ndef step():\n    raise KeyError('lost')\n")
+    write("main.py", "import sys\n\nsys.path.insert(0, 'lib')\nimport steps\n\nsteps.step()\n")
+    crashkit.capture("main.py", python="python", output="b", attached=False)
+    assert reduce_source("b", jobs=1).path
+    written = Written()
+    assert written.places_of("UNPUBLISHED") == []
+    replay = crashkit.replay(written.report.archive)
+    assert (replay.verdict, replay.replayed) == ("same", "program")

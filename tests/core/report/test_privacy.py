@@ -276,3 +276,9 @@ def test_nothing_from_outside_the_bundle_or_unknown_to_crashkit_is_sent():
     assert sorted(written.files) == ["crash.json", "environment.txt", "ir/input.mlir"]
     assert {"notes.txt", "dump/a.gz", "dump/link"} <= {each.what for each in written.report.left_out}
     assert json.dumps(written.record).count("outside") == 0
+
+
+def test_a_reduction_that_was_stopped_early_does_not_carry_the_source_out():
+    files = {**samples.reduced_module(), **samples.reduced_program(samples.PROGRAM)}
+    files["reduced/source/reduction.json"] |= {"ended": "time-limit", "size_before": 900, "size_after": 700}
+    assert Written(samples.captured(files=files)).places_of("unpublished idea") == []
