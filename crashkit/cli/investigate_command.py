@@ -129,7 +129,7 @@ def _captured(words: list[str], settings: dict[str, Any], time_limit: float | No
 
     output, own_limit = settings["output"], settings["timeout"]
     is_bound = time_limit is not None and (own_limit is None or time_limit < own_limit)
-    with earlier.kept_aside(Path(output)) if output else contextlib.nullcontext([]) as replaced:
+    with earlier.kept_aside(output) as replaced:
         result = capture_command.run(words, **{**settings, "timeout": time_limit if is_bound else own_limit})
         if result.bundle is None:
             raise _NoFailureError(

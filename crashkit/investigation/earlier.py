@@ -20,13 +20,13 @@ _RESULTS = (BLAME, REDUCED, WORKAROUNDS, BISECTION)
 
 
 @contextlib.contextmanager
-def kept_aside(output: Path) -> Iterator[list[Bundle]]:
+def kept_aside(output: str | None) -> Iterator[list[Bundle]]:
     """A copy of what matters in the bundle that a capture is about to replace, if there is one."""
     with tempfile.TemporaryDirectory(prefix="crashkit-", ignore_cleanup_errors=True) as folder:
         kept = []
         with contextlib.suppress(CrashkitError, OSError):
-            earlier = Bundle.open(output)
-            if _has_results(earlier) and trust.is_own(earlier):
+            earlier = Bundle.open(output) if output else None
+            if earlier and _has_results(earlier) and trust.is_own(earlier):
                 _copy(earlier.path, Path(folder), (SOURCES, *_RESULTS))
                 kept.append(Bundle(Path(folder), earlier.crash))
         yield kept
