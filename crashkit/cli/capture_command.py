@@ -16,7 +16,12 @@ if TYPE_CHECKING:
 
 @click.command("capture", cls=program.ProgramCommand)
 @program.capture_options
-def command(words: list[str], log: str | None, dump: str | None, **given: Any) -> int:
+@click.option(
+    "--into",
+    metavar="DIR",
+    help="Move the bundle into a folder that many hosts share, such as a mounted bucket.",
+)
+def command(words: list[str], log: str | None, dump: str | None, into: str | None, **given: Any) -> int:
     """Run a program, and keep a bundle if it fails.
 
     The program is not modified, and keeps its input, output and exit status (128+N for signal N, 124 at the
@@ -26,6 +31,8 @@ def command(words: list[str], log: str | None, dump: str | None, **given: Any) -
     if log is not None or dump is not None:
         from crashkit.cli import capture_existing, summary
 
+        if into is not None:
+            raise CrashkitError("--into is for a program. With --log or --dump, give -o.")
         imported = capture_existing.read(log, dump, words, **given)
         if imported.bundle is None:
             click.echo(printable(imported.reason or ""), err=True)
@@ -33,7 +40,7 @@ def command(words: list[str], log: str | None, dump: str | None, **given: Any) -
         summary.print_bundle(summary.console(), imported.bundle)
         return 0
 
-    result = run(words, **given)
+    result = run(words, into=into, **given)
     if result.bundle is not None:
         from crashkit.cli import summary
 

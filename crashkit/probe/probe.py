@@ -52,6 +52,11 @@ class Activity:
         """Goes to the bundle with the module. What is added later is kept if the activity raises."""
         self._slot = probe.guard(lambda: self._journal.begin(record, module, extra))
 
+    def locate(self, place: tuple[str, int, str] | None) -> None:
+        """Name the user's file, line and function for the exception that is about to end the activity."""
+        if place is not None:
+            self._record["location"] = dict(zip(("file", "line", "function"), place))
+
     def end(self) -> None:
         slot, self._slot = self._slot, None
         if slot is not None and self._journal is self._probe.journal:  # Not the parent's, after a fork.

@@ -50,7 +50,10 @@ def _with_assignment(target: Target, options: str) -> Target:
 def _tpu(target: Target, read: Reader) -> Target:
     arguments = read("target_arguments.txt")
     target = msgspec.structs.replace(
-        target, libtpu_flags=_libtpu_flags(read("tpu_comp_env.txt"), read("flagfile"))
+        target,
+        # libtpu is another build of XLA than jaxlib, with other defaults for back ends that it does not have.
+        flags=tuple(each for each in target.flags if not each.startswith(("--xla_cpu_", "--xla_gpu_"))),
+        libtpu_flags=_libtpu_flags(read("tpu_comp_env.txt"), read("flagfile")),
     )
     described = (read("topology.textproto") or read("topology.pb")).replace("\\n", " ").replace("\n", " ")
     named = re.search(r"TFRT (TPU[\w ]{1,20}?) Built on [\w :()]{1,60} cl/\d+", described)

@@ -36,9 +36,11 @@ _FAILED_AFTER = re.compile(r"\bFailed after ([\w.-]*\w)")
 _MOSAIC_PASS = re.compile(r"TPU kernel: ([a-z]+(?:-[a-z]+)+): ")
 _MOSAIC_OPERATION = re.compile(r'operation involved:[^"]{0,200}"(\w+\.[\w.]+)"')
 _HLO_VERIFIER = re.compile(r"during context \[[^\]]*\]: ?|(?=Expected instruction to have shape equal to)")
+_ALLOCATING = re.compile(r"(while allocating on stack for %[\w.-]+) = .*(?=\. Scoped allocation)")
+"""The sizes come after the whole instruction."""
 _PART_OF_MESSAGE = re.compile(
     r"[\s%<}^]|$|loc\(|error|note|at location|The MLIR op|Failed after|Suspected|Please report"
-    r"|ptxas.*(; |aborted)|, for instr"
+    r"|ptxas.*(; |aborted)|, for instr|Ran out of memory in"
 )
 _END_OF_MESSAGE = ("-----", "For simplicity, JAX", "Traceback (", "The above exception", "During handling")
 _MESSAGE_LINES = 200
@@ -106,7 +108,7 @@ def xla_status(match: re.Match[str], following: Sequence[str]) -> Clue:
             inner, frontend="jax", phase=Phase.COMPILE, closes=True, consumed=len(rest)
         )
     whole = "\n".join([text, *rest[:24]]).strip()
-    message, is_verifier = _HLO_VERIFIER.subn("", whole.partition("\n\n")[0])
+    message, is_verifier = _HLO_VERIFIER.subn("", _ALLOCATING.sub(r"\1", whole).partition("\n\n")[0])
     message = re.split(
         r",? ?metadata=\{|\n(?:Suspected Python|Failed after|at location|The MLIR op)", message
     )[0]
@@ -168,6 +170,18 @@ def pallas_lowering(match: re.Match[str], following: Sequence[str]) -> Clue:
         message=message,
         operation=primitive[1] if primitive else None,
         closes=True,
+    )
+
+
+@rule(r"\] LLVM Fatal Error while compiling ([^:]{1,80}): (.+)", "LLVM Fatal Error while")
+def llvm_fatal(match: re.Match[str], following: Sequence[str]) -> Clue:
+    """From XLA's GPU back end, in place of LLVM's own `LLVM ERROR`."""
+    return Clue(
+        role=Role.ERROR,
+        frontend="jax",
+        kind=kind_by_wording(match[2], Kind.INTERNAL_ERROR),
+        phase=Phase.COMPILE,
+        message=f"LLVM ERROR in {match[1]}: {match[2].strip()}",
     )
 
 
@@ -316,6 +330,6 @@ _PACKAGES = {
 
 RULES = (
     *(xla_status, pallas_limit, pallas_lowering, suspected_location, lowering_verifier, broken_rule),
-    wrong_result,
+    *(wrong_result, llvm_fatal),
     *(slow_operation_alarm, broken_installation, trace_of_jax, versions_of("jax_versions", _PACKAGES)),
 )

@@ -54,7 +54,8 @@ def absl_fatal(match: re.Match[str], following: Sequence[str]) -> Clue:
         message, location = _ret_check(inner)
     kind = Kind.first([Kind.ASSERTION, kind_by_wording(message, Kind.ASSERTION)])
     return Clue(
-        role=Role.FATAL,
+        # XLA's handler of LLVM's errors says what is wrong in a line before, and dies with a stack alone.
+        role=Role.FALLBACK if message.startswith("*** Begin stack trace") else Role.FATAL,
         kind=kind,
         message=message,
         compiler_location=location,

@@ -15,7 +15,7 @@ from crashkit_jax.backends import buffers
 from crashkit_jax.backends.hlo_text import HloText
 
 _MAX_FILE_SIZE = 256 << 20
-_NAMED = re.compile(r'error: loc\("([\w.-]+)"\)|%([\w.-]+) = ')
+_NAMED = re.compile(r'error: loc\("([\w.-]+)"\)|%([\w.-]*\w)(?: = |\. Scoped)')
 _SCOPED = re.compile(r"Scoped allocation with size (\S+) and limit (\S+)")
 _SCOPED_CURE = (
     "use smaller blocks, or raise the limit: pltpu.CompilerParams(vmem_limit_bytes=...) for a kernel"
@@ -39,7 +39,12 @@ def explained(bundle: Bundle) -> Bundle:
         causes = buffers.as_causes(buffers.assigned(assignment, module))
         causes = causes or buffers.as_causes(buffers.listed(text))
         place = next((each.location for each in causes if each.location), None)
-    elif "Mosaic" not in crash.message:  # That names a line inside the kernel, where the dump has the call.
+    elif not is_memory and re.search(r"Mosaic|Triton kernel", crash.message):
+        # Most such errors name a line inside the kernel. For the others, the dump has the kernel's call.
+        calls = {module.origin(name)[1] for name in module.kernel_calls()}
+        is_known = crash.user_location is not None and crash.user_location not in crash.python_stack
+        place = calls.pop() if len(calls) == 1 and not is_known and "at location: " not in text else None
+    else:
         named = (loc or defined for loc, defined in _NAMED.findall(text[:1_000_000]))
         origin, place = next((module.origin(name) for name in named if name in module), ("it", None))
         if scoped := _SCOPED.search(text):

@@ -11,6 +11,7 @@ from crashkit.logs.locations import first_of_user
 _INSTRUCTION = re.compile(r"^ +(?:ROOT )?%?([\w.-]+) = (.*)", re.MULTILINE)
 _COMPUTATION = re.compile(r"^%?([\w.-]+) .*\{\n((?: .*\n)*)", re.MULTILINE)
 _SOURCE = re.compile(r'source_file="([^"]+)" source_line=(\d{1,9})')
+_KERNEL_CALL = re.compile(r'custom_call_target="(tpu_custom_call|mosaic_gpu\w*|__gpu\$xla\.gpu\.triton)"')
 _MAX_HOPS = 8
 _MAX_DEPTH = 500
 
@@ -26,24 +27,33 @@ class HloText:
     def __contains__(self, name: str) -> bool:
         return name in self._instructions
 
+    def kernel_calls(self) -> list[str]:
+        return [name for name, text in self._instructions.items() if _KERNEL_CALL.search(text)]
+
     def origin(self, name: str) -> tuple[str, Location | None]:
         """The JAX primitive or the argument that an instruction stands for, and the line that made it."""
-        for text in self._sources(name):
+        for text, is_operand in self._sources(name):
             named = re.search(r'op_name="((?:[^"\\]|\\.)*)"', text)
             if named and " parameter(" in text and "/" not in named[1]:
                 return "the argument " + named[1].replace("\\", ""), None
             if place := self._place(text):
-                return re.sub(r"\[.*", "", named[1]).rpartition("/")[2] if named else name, place
+                made_by = re.sub(r"\[.*", "", named[1]).rpartition("/")[2] if named else name
+                return (f"{self._step(name)} after {made_by}" if is_operand else made_by), place
         return name, None
 
-    def _sources(self, name: str) -> Iterator[str]:
-        """What XLA has added, such as a copy, has no line of its own. What it fuses or copies has."""
-        for _ in range(_MAX_HOPS):
+    def _step(self, name: str) -> str:
+        text = self._instructions[name]
+        found = re.search(r'op_name="([\w-]+)"', text) or re.search(r" ([a-z][a-z-]*)\(", text)
+        return found[1] if found else name
+
+    def _sources(self, name: str) -> Iterator[tuple[str, bool]]:
+        """What XLA has added, such as a copy, has no line of its own. What it fuses has, or an operand."""
+        for hop in range(_MAX_HOPS):
             text = self._instructions.get(name, "")
-            yield text
+            yield text, hop > 0
             if called := re.search(r"calls=%?([\w.-]+)", text):
                 inner = reversed(self._bodies.get(called[1], "").splitlines())
-                yield from (line for line in inner if " parameter(" not in line)
+                yield from ((line, hop > 0) for line in inner if " parameter(" not in line)
             operand = re.search(r" [a-z][a-z-]*\([^%]*%([\w.-]+)", text)
             if operand is None:
                 return

@@ -5,6 +5,7 @@ It wraps JAX's functions as their modules are imported. It imports nothing of JA
 
 from __future__ import annotations
 
+import functools
 import json
 import os
 import sys
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
 else:
     from crashkit_probe import Attachment, Module
 
-from . import devices, versions
+from . import devices, kernels, versions
 from .launches import Computation, Launches
 
 _GPU_DESCRIPTION = ("gpu_target_config.pbtxt", "gpu-target-config", "device")
@@ -93,6 +94,11 @@ class _Hooks:
         with self._probe.activity("jax", "lower", versions.unit_name(str(name))) as self._thread.lowering:
             try:
                 return original(*args, **kwargs)
+            except Exception as error:
+                self._thread.lowering.locate(
+                    self._probe.guard(functools.partial(kernels.failing_line, error))
+                )
+                raise
             finally:
                 self._thread.lowering = outer
 

@@ -20,9 +20,10 @@ jax.config.update("jax_enable_x64", True)
 if JOB["topology"]:  # The accelerator's compiler, without the accelerator.
     from jax.experimental.topologies import get_topology_desc
 
-    chip, shape = JOB["topology"].pop("chip"), JOB["topology"].pop("shape")
+    layout = dict(JOB["topology"])
+    chip, shape = layout.pop("chip"), layout.pop("shape")
     if JOB["platform"] == "tpu":
-        found = get_topology_desc(f"{chip}:{shape}", "tpu", **JOB["topology"]).devices
+        found = get_topology_desc(f"{chip}:{shape}", "tpu", **layout).devices
     else:
         config = (HERE / JOB["description"]).read_text()
         found = get_topology_desc(chip, JOB["platform"], target_config=config, topology=shape).devices
