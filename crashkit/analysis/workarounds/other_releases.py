@@ -54,6 +54,10 @@ class OtherReleases:
         passing = [version for version, verdict in verdicts.items() if verdict == Verdict.PASSES]
         failing = (version for version, each in verdicts.items() if each in (Verdict.SAME, Verdict.DIFFERENT))
         self._failing = {self._own, *failing, *map(_parsed, hints.affected)} - set(passing)
+        same = (version for version, verdict in verdicts.items() if verdict == Verdict.SAME)
+        affected = sorted(filter(None, (self._own, *same, *map(_parsed, hints.affected))))
+        self._affected = affected[:1] + affected[-1:]
+        """The first and the last release known to have the bug. Those between are not worth a run."""
         promising = {*passing, _parsed(hints.fixed_in)} - self._failing
         self._promising = sorted(filter(None, promising), key=self._distance)
 
@@ -62,7 +66,9 @@ class OtherReleases:
         if self._own is None:
             return
         here = self._at_hand()
-        others = sorted(set(here) - self._failing - set(self._promising), key=self._distance)
+        first, last = self._affected
+        unknown = (each for each in here if not first <= each <= last and each not in self._failing)
+        others = sorted(set(unknown) - set(self._promising), key=self._distance)
         tried = [each for each in (*self._promising, *others) if each in here][:MAX_TRIED]
         for version in tried:
             yield self._release(version, self._hosted(here[version]))
@@ -139,7 +145,8 @@ class OtherReleases:
             companions = releases.companions_among(
                 self._frontend, self._bundle.crash.environment.requirements
             )
-            pins = (f"{name}=={has[name]}" for name in (self._package, *companions) if name in has)
+            changed = (name for name in (self._package, *companions) if has.get(name) != self._case.versions.get(name))
+            pins = (f"{name}=={has[name]}" for name in changed if name in has)
             install = shlex.join(["pip", "install", *pins])
             notes = notes or self._other_python(place.interpreter)
         is_later = self._own is not None and version > self._own

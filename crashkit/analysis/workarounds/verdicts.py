@@ -17,7 +17,7 @@ def of_program(name: str, change: Change, run: Run, trials: Trials) -> Workaroun
     if run.state.agrees is False:
         return _attempt(name, change, "wrong-results", str(run.state.comparison))
     if verdict == Verdict.PASSES and run.stop is None:
-        ran = "The program ran to its end"
+        ran = f"The program ran to its end in {run.seconds:.0f} s"
     elif run.is_past and (verdict == Verdict.PASSES or (is_at_limit and not trials.is_stuck(run))):
         ran = f"The program got past the failure, and was stopped after {run.seconds:.0f} s"
     elif run.is_past and run.was_refused and failure is not None:
