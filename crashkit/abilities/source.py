@@ -42,7 +42,9 @@ class Project:
 
     @functools.cached_property
     def lines(self) -> int:
-        return sum(bool(line.strip()) for text in self.files.values() for line in text.split("\n"))
+        """Those that are not blank, but for the lists of packages that a project comes with."""
+        texts = (text for name, text in self.files.items() if not name.endswith(".toml"))
+        return sum(bool(line.strip()) for text in texts for line in text.split("\n"))
 
     @functools.cached_property
     def size(self) -> tuple[int, ...]:

@@ -13,6 +13,7 @@ from pathlib import Path
 from crashkit import plugins
 from crashkit.crash import Limits
 from crashkit.errors import CrashkitError
+from crashkit.evidence.session import STARTUP
 from crashkit.frontend import Frontend
 from crashkit.language import Choice, Language
 from crashkit.run import environments, interpreters
@@ -38,7 +39,7 @@ class Request:
     @property
     def label(self) -> str:
         """A word for the bundle's name."""
-        suffixes = (".py", *(each.suffix for each in plugins.languages()))
+        suffixes = (".py", ".ipynb", *(each.suffix for each in plugins.languages()))
         named = [word for word in self.words if word.endswith(suffixes)]
         word = named[0] if named else self.words[self.words[0] == "-m" and len(self.words) > 1]
         path = Path(word).absolute()
@@ -117,11 +118,9 @@ def _plan_other(
         raise CrashkitError(f"no such program: {first}. Give a script, `-m MODULE`, or `-- COMMAND`.")
     if path.is_dir() and not (path / "__main__.py").exists():
         raise CrashkitError(f"{first} is a folder without __main__.py. Give a script, or `pytest {first}`.")
-    script = Script.read(path) if path.is_file() else None  # Reading a pipe would use it up.
     if path.suffix == ".ipynb":
-        raise CrashkitError(
-            f"{first} is a notebook. Run it as `crashkit capture -- jupyter execute {first}`."
-        )
+        return _plan_notebook(request, path, python, frontend, progress)
+    script = Script.read(path) if path.is_file() else None  # Reading a pipe would use it up.
     if (
         path.suffix != ".py"
         and os.access(path, os.X_OK)
@@ -130,6 +129,23 @@ def _plan_other(
     ):
         return _plan_command(request, python, str(path.absolute()))
     return _plan_python(request, request.words, script, python, frontend, progress)
+
+
+def _plan_notebook(
+    request: Request, path: Path, python: Path | None, frontend: Frontend | None, progress: Progress
+) -> RunPlan:
+    """As Jupyter does, it runs in its own folder."""
+    from crashkit.probe import notebooks
+
+    try:
+        script = Script(path, notebooks.script_of(str(path)))
+    except (OSError, ValueError) as error:
+        raise CrashkitError(
+            f"cannot run the notebook {path}: {getattr(error, 'strerror', error)}."
+        ) from error
+    arguments = (str(STARTUP / "notebook.py"), path.name, *request.words[1:])
+    plan = _plan_python(request, arguments, script, python, frontend, progress)
+    return dataclasses.replace(plan, cwd=path.absolute().parent)
 
 
 def _plan_command(request: Request, python: Path | None, executable: str | None = None) -> RunPlan:

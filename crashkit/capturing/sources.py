@@ -3,19 +3,24 @@
 from __future__ import annotations
 
 import os
+import re
 import shutil
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+
+import msgspec
 
 from crashkit.bundle import SOURCES
 from crashkit.capturing.draft import PYTEST_GUARD
 from crashkit.crash import Program
 from crashkit.evidence.journal import Journal, Process, embedded_in
 from crashkit.logs.locations import is_users
+from crashkit.probe import notebooks
 
 MAX_FILE_SIZE = 4 << 20
 MAX_TOTAL_SIZE = 64 << 20
 
+_RUNS_NOTEBOOKS = re.compile(r"(^|[ /])(jupyter(-\w+)?|nbconvert|papermill|ipython3?|IPython)( |$)")
 _GUARD = (
     '"""Keeps pytest from collecting the copies of tests in this bundle."""\n\ncollect_ignore = ["sources"]\n'
 )
@@ -29,6 +34,12 @@ def collect(
     first = family[0]
     is_python = first.language == "python"
     script = _script_index(first.arguments) if is_python else None
+    notebook = _notebook_of(first, script) if is_python else None
+    if notebook is not None:  # Its script stands for it, without the outputs and without Jupyter.
+        first, script = (
+            msgspec.structs.replace(first, cwd=str(notebook.parent), arguments=(notebook.name,)),
+            0,
+        )
     embedded = embedded_in(failed, journals)
     given = [first.arguments[script]] if script is not None else []
     names = [
@@ -54,15 +65,21 @@ def collect(
     copied, notes, total = [], [], 0
     for path in files:
         try:
-            size = path.stat().st_size
+            text = notebooks.script_of(str(path)).encode(errors="replace") if path == notebook else None
+            size = path.stat().st_size if text is None else len(text)
             if size > MAX_FILE_SIZE or total + size > MAX_TOTAL_SIZE:
                 notes.append(f"{path} was left out: it is past the size limit for sources.")
                 continue
+            path = path if text is None else Path(notebooks.script_path(str(path)))
             copy = folder / SOURCES / path.relative_to(root)
             copy.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(path, copy)
-        except OSError as error:
-            notes.append(f"{path} was left out: {error.strerror}.")
+            if text is None:
+                shutil.copyfile(path, copy)
+            else:
+                copy.write_bytes(text)
+                first = msgspec.structs.replace(first, arguments=(path.name,))
+        except (OSError, ValueError) as error:
+            notes.append(f"{path} was left out: {getattr(error, 'strerror', error)}.")
             continue
         copied.append(path)
         total += size
@@ -86,6 +103,16 @@ def collect(
         variables=first.start_variables,
     )
     return program, notes[:5]
+
+
+def _notebook_of(process: Process, script: int | None) -> Path | None:
+    """The one that crashkit, or one of Jupyter's tools, was told to run."""
+    words = process.arguments
+    index = next((index for index, word in enumerate(words) if word.endswith(notebooks.SUFFIX)), None)
+    if index is None or not (index == script or _RUNS_NOTEBOOKS.search(" ".join(words[:index]))):
+        return None
+    path = Path(os.path.normpath(os.path.join(process.cwd, words[index])))
+    return path if path.is_file() else None
 
 
 def _with_ancestors(process: Process, journals: Sequence[Journal]) -> list[Process]:

@@ -13,7 +13,9 @@ if TYPE_CHECKING:
     from typing import Any
 
 _STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
-_LAUNCHER = os.path.join(os.path.dirname(__file__), "startup", "isolated.py")
+_LAUNCHERS = [
+    os.path.join(os.path.dirname(__file__), "startup", each) for each in ("isolated.py", "notebook.py")
+]
 
 
 class ProcessDescription:
@@ -23,7 +25,7 @@ class ProcessDescription:
         self._module_count = 0
         self._start: dict[str, Any] = {
             "cwd": os.getcwd(),
-            "arguments": redact_arguments(word for word in _command_line()[1:] if word != _LAUNCHER),
+            "arguments": redact_arguments(word for word in _command_line()[1:] if word not in _LAUNCHERS),
             "start_variables": recordable(os.environ, allowed_variables),
         }
         self._packages: set[str] = set()

@@ -12,7 +12,6 @@ What must stay true:
 from __future__ import annotations
 
 import hashlib
-import os
 import time
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Sequence
@@ -21,7 +20,7 @@ from dataclasses import dataclass, field
 from typing import Generic, Literal, Protocol, TypeVar
 
 from crashkit.analysis.oracle import Judgement
-from crashkit.crash import Kind, Verdict
+from crashkit.crash import Verdict
 
 T = TypeVar("T")
 Item = TypeVar("Item")
@@ -102,13 +101,6 @@ class Problem(Generic[R]):
         if (left := self.deadline - time.monotonic()) <= 0:
             raise OutOfTimeError
         return left
-
-
-def default_jobs(kind: Kind) -> int:
-    """Tests that each run into a limit on time or memory would get in one another's way."""
-    if kind in (Kind.TIMEOUT, Kind.OUT_OF_MEMORY):
-        return 1
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def run_passes(problem: Problem[R], rounds: Sequence[Sequence[Callable[[Problem[R]], None]]]) -> None:

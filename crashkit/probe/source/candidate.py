@@ -50,7 +50,7 @@ def main(path: str) -> None:
 def _start(job: dict[str, Any]) -> None:
     form, *rest = job["arguments"]
     here = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
-    first = os.getcwd() if form in ("-m", "-c") else os.path.dirname(os.path.abspath(form))
+    first = os.getcwd() if form == "-m" else os.path.dirname(os.path.abspath(form))
     sys.path[:] = [first, *job["search_path"], *(each for each in sys.path if not each.startswith(here))]
     importlib.invalidate_caches()
     if form == "-m" and rest[0] == "pytest":
@@ -154,9 +154,11 @@ def _watch_reads(job: dict[str, Any], say: Say) -> None:
             written.add(path)
         elif not (path in written or path.endswith((".py", ".pyc")) or "-packages/" in path):
             real = os.path.realpath(path)
+            if not os.path.isfile(real):
+                return
             if real.startswith(job["root"]):
                 recorder.note_read()
-            elif not real.startswith((*_SYSTEM, *libraries, job["session"])) and os.path.isfile(real):
+            elif not real.startswith((*_SYSTEM, *libraries, job["session"])):
                 caller = sys._getframe(1).f_globals.get("__name__", "")
                 if "/." not in real and not caller.startswith(("crashkit_probe", "importlib", "_pytest")):
                     recorder.note_read()

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from crashkit import plugins
 from crashkit.analysis.oracle import Oracle
 from crashkit.evidence.session import ProbeSession
 from crashkit.reduce.source.hints import Hints
@@ -39,6 +40,9 @@ class Warmth:
 def warmths(original: Run, hints: Hints, *, is_pytest: bool) -> list[Warmth]:
     """The cheapest first: all that the original imported, and then its framework alone."""
     imports = original.all("import")
+    embedded = {getattr(each, "module", None) for each in plugins.languages()}
+    if any(_package(each.name) in embedded for each in imports):
+        return []  # The threads of another language's runtime do not survive a fork.
     first = next((index for index, each in enumerate(imports) if each.has_framework), 0)
     changes = imports[first].variables if imports else {}
     tools = ("pytest",) * is_pytest

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import io
 import os
 import posixpath
@@ -9,13 +10,14 @@ import re
 import tokenize
 
 from crashkit.abilities.source import Project
-from crashkit.analysis import rerun
+from crashkit.analysis import rerun, targets
 from crashkit.bundle import SOURCES, Bundle
 from crashkit.crash import Program
 from crashkit.errors import CrashkitError
 
 MAX_SIZE = 16 << 20
 
+_COMMAND = "command-line.py"
 _CODING = re.compile(r"\A((?:.*\n)??)[ \t\f]*#.*?coding[:=].*")
 
 
@@ -25,7 +27,8 @@ class NoProgramError(CrashkitError):
 
 def project_of(bundle: Bundle) -> Project:
     program = bundle.crash.rerunnable_program
-    if program is None or not program.files:
+    language = targets.language_of(bundle, for_program=True)
+    if program is None or not (program.files or language or "-c" in (program.arguments or ())):
         raise NoProgramError("it holds no program that can be run again")
     paths = {name: bundle.file(f"{SOURCES}/{name}", must_exist=False) for name in program.files}
     if missing := next((name for name, path in paths.items() if not path.is_file()), None):
@@ -36,16 +39,28 @@ def project_of(bundle: Bundle) -> Project:
     variables = {name: rerun.without_outputs(name, value) for name, value in program.variables.items()}
     project = Project(
         files={name: _decoded(name, path.read_bytes()) for name, path in paths.items()},
-        entry=_entry(program, arguments),
+        entry=_entry(program, arguments, language.suffix if language else ".py"),
         arguments=arguments,
         cwd=program.cwd,
         search_path=program.search_path,
         variables={name: value for name, value in variables.items() if value},
         sees_data=rerun.sees_data(bundle),
     )
+    if language is None and "-c" in arguments[:3]:
+        project = _with_script(project)
     if not stays_inside(project):
         raise CrashkitError(f"the bundle {bundle.path} is damaged: it names a source outside {SOURCES}/.")
     return project
+
+
+def _with_script(project: Project) -> Project:
+    """`python -c CODE` as a file."""
+    index = project.arguments.index("-c")
+    before, (code, *after) = project.arguments[:index], project.arguments[index + 1 :] or ("",)
+    entry = posixpath.normpath(f"{project.cwd}/{_COMMAND}")
+    return dataclasses.replace(
+        project.with_file(entry, f"{code}\n"), entry=entry, arguments=(*before, _COMMAND, *after)
+    )
 
 
 def stays_inside(project: Project) -> bool:
@@ -76,7 +91,7 @@ def _relative(argument: str, program: Program) -> str:
     return f"{name}{equals}{os.path.relpath(inside, program.cwd)}"
 
 
-def _entry(program: Program, arguments: tuple[str, ...]) -> str:
+def _entry(program: Program, arguments: tuple[str, ...], suffix: str) -> str:
     """The file that the command line names, as a path or as a module."""
     for index, word in enumerate(arguments):
         names = [word.partition("::")[0], f"{word}/__main__.py"]
@@ -88,4 +103,6 @@ def _entry(program: Program, arguments: tuple[str, ...]) -> str:
             if path in program.files:
                 return path
     tests = (name for name in program.files if re.search(r"(^|/)test_[^/]*$|_test\.py$", name))
-    return next(tests, program.files[0])
+    return next(tests, None) or next(
+        (each for each in program.files if each.endswith(suffix)), f"program{suffix}"
+    )

@@ -14,6 +14,7 @@ import msgspec
 from crashkit import plugins, trust
 from crashkit.abilities.source import Project, SourceLanguage
 from crashkit.analysis import targets
+from crashkit.analysis.jobs import default_jobs
 from crashkit.analysis.oracle import Oracle, limits_for
 from crashkit.analysis.results import ResultFolder
 from crashkit.analysis.workbench import Settings
@@ -21,7 +22,7 @@ from crashkit.bundle import REDUCED, Bundle
 from crashkit.crash import Kind, Phase
 from crashkit.errors import CrashkitError, CrashkitWarning
 from crashkit.lab import shortest_failing_prefix
-from crashkit.reduce.engine import Ending, OutOfTimeError, default_jobs
+from crashkit.reduce.engine import Ending, OutOfTimeError
 from crashkit.reduce.source import baseline
 from crashkit.reduce.source.hints import Hints
 from crashkit.reduce.source.keeping import Keeper
@@ -66,7 +67,7 @@ def reduce_source(
             warnings.warn(warning, CrashkitWarning, 2)
         with (
             tempfile.TemporaryDirectory(prefix="crashkit-", ignore_cleanup_errors=True) as scratch,
-            ThreadPoolExecutor(jobs := jobs or default_jobs(bundle.crash.kind)) as executor,
+            ThreadPoolExecutor(jobs := jobs or default_jobs(bundle.crash, for_program=True)) as executor,
         ):
             runner = Runner(
                 oracle,
@@ -90,7 +91,7 @@ def reduce_source(
                     search, language, keeper, settings, time_limit and started + time_limit, progress
                 )
             except NotReproducedError as error:
-                result = SourceReduction(reason=str(error))
+                result = SourceReduction(reason=targets.missing_device(bundle) or str(error))
             finally:
                 runner.cancelled.set()
                 executor.shutdown(cancel_futures=True)

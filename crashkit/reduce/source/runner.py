@@ -76,8 +76,8 @@ class Runner:
             raise CancelledError
         with self._lock:
             self.runs += 1
-        options, words = python_options(project.arguments)
-        if not self._is_python or words[:1] == ("-c",):
+        options = python_options(project.arguments)[0]
+        if not self._is_python:
             manner = dataclasses.replace(manner, is_bare=True)
         if manner.warmth and not manner.is_bare and not set(options) - {"-u", "-B"}:
             changes = manner.warmth.changes if self._changes is None else self._changes

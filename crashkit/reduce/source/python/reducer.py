@@ -40,9 +40,10 @@ _READ_AT_START = ("PYTHON", "LD_", "DYLD_", "CRASHKIT_")
 def reduce(search: Search) -> None:
     def is_parsed() -> bool:
         try:
-            return search.adopt(Script.of(search.problem.best, search.runner.hints))
+            script = Script.of(search.problem.best, search.runner.hints)
         except (SyntaxError, ValueError, RecursionError):
             return False
+        return search.adopt(statements.without(script, statements.docstrings(script))) or search.adopt(script)
 
     if not is_parsed() and not (
         search.adopt(textual.without_new_syntax(search.problem.best)) and is_parsed()
@@ -70,7 +71,8 @@ class _Reducer:
 
         problem.is_allowed, problem.on_test = self._is_allowed, on_test
         self._localise()
-        statements.drop_docstrings(problem)
+        if not search.is_careful:
+            expressions.shrink_sizes(problem)
         rounds = self._rounds()
         while True:
             run_passes(problem, rounds)

@@ -26,6 +26,7 @@ from crashkit.reduce.source.python.tree import (
 _ALIKE_TRIED = 2
 _HALVED_FROM = 4
 _MAX_AXES = 8
+_SIZES_TRIED = 4
 _SHORT_FLOAT = 6
 _WAITING = ("print", "block_until_ready")
 
@@ -171,6 +172,21 @@ def _is_axes(script: Script, item: ast.AST) -> bool:
     if isinstance(table, ast.Tuple) and _is_numbers(table):
         return all(type(each) is not int or each < _MAX_AXES for each in items)
     return len(items) > 1 and all(each in items for each in range(len(items)))
+
+
+def shrink_sizes(problem: ScriptProblem) -> None:
+    """Before all else, since 2 wires or layers for 22 make every later test cheaper. Only a few are tried."""
+
+    def large(script: Script) -> list[ast.Constant]:
+        found = (each for each in walk(script.forest.trees[script.entry]) if isinstance(each, ast.Constant))
+        return [each for each in found if type(each.value) is int and each.value >= _MAX_AXES]
+
+    forest, counts = problem.best.forest, Counter[object]()
+    for each in large(problem.best):
+        counts[each.value] += 2 if isinstance(forest.parent(each), ast.Assign) else 1
+    for number in [number for number, count in counts.most_common(_SIZES_TRIED) if count > 1]:
+        changes = {id(each): ast.Constant(2) for each in large(problem.best) if each.value == number}
+        problem.attempt(problem.best.edited(changes, sweeps=False))
 
 
 def shrink_literals(problem: ScriptProblem) -> None:

@@ -41,11 +41,8 @@ def drop_files(problem: ScriptProblem) -> None:
     in_chunks(problem, lambda script: [name for name in script.forest.trees if name != script.entry], dropped)
 
 
-def drop_docstrings(problem: ScriptProblem) -> None:
-    def strings(script: Script) -> list[ast.Expr]:
-        return [each for each in script.forest.all(ast.Expr) if isinstance(each.value, ast.Constant)]
-
-    in_chunks(problem, strings, without)
+def docstrings(script: Script) -> list[ast.Expr]:
+    return [each for each in script.forest.all(ast.Expr) if isinstance(each.value, ast.Constant)]
 
 
 def drop_annotations(problem: ScriptProblem) -> None:
