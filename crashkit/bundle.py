@@ -73,9 +73,13 @@ class Bundle:
     def file(self, relative: str, *, must_exist: bool = True) -> Path:
         """A path that the record names. It may not lead out of the bundle, by a link or otherwise."""
         path = self.path / relative
-        if "\0" in relative or not Path(os.path.realpath(path)).is_relative_to(self.path.resolve()):
+        try:
+            is_inside = Path(os.path.realpath(path)).is_relative_to(self.path.resolve())
+        except ValueError:  # No file can have that name.
+            is_inside = False
+        if "\0" in relative or not is_inside:
             raise _damaged(self.path, f"{relative} lies outside it")
-        if must_exist and not path.is_file():
+        if must_exist and not os.path.isfile(path):
             raise _damaged(self.path, f"{relative} is missing")
         return path
 

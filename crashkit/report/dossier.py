@@ -89,6 +89,7 @@ def gather(
     excerpts = tuple(_excerpts(original, shared, locations, short))
     captured = crash.ir_with_role("original") or crash.ir_with_role("input")
     culprit = steps.culprit
+    script = steps.module.script if steps.module else steps.findings[0].script if steps.findings else None
     return Dossier(
         crash=each_string(crash, short),
         fault=fault,
@@ -116,7 +117,7 @@ def gather(
         else None,
         traceback=_traceback(bundle, short),
         system=named(names.SYSTEM_INFORMATION),
-        script=name_of(steps.module.script) if steps.module and steps.module.script else None,
+        script=name_of(script) if script else None,
         archive=archive,
         contents=contents,
         left_out=each_string(shared.left_out, masker.text),

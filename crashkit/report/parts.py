@@ -71,8 +71,8 @@ def reproducer(dossier: Dossier) -> Blocks:
         yield snippet("", line)
     if program and program.needs_data:
         yield says("It fails only beside data files that are not attached.")
+    how = f" In the archive, {code(dossier.script)} runs it without crashkit." if dossier.script else ""
     if module and (listing := dossier.reduced_module):
-        how = f" In the archive, {code(dossier.script)} runs it without crashkit." if dossier.script else ""
         size = f"reduced from {count(module.size_before, 'operation')} to {module.size_after or 0:,}"
         yield Block(
             worth=Worth.REDUCED_MODULE,
@@ -87,7 +87,7 @@ def reproducer(dossier: Dossier) -> Blocks:
         is_alike = dossier.crash.ir_verdict == Verdict.SAME
         yield Block(
             worth=Worth.FULL_MODULE,
-            lead="It fails the same way on its own." if is_alike else "",
+            lead=prose(f"This module fails the same way on its own.{how}") if is_alike else "",
             listing=dossier.module,
             fold="The module that failed" if dossier.program else None,
             what="the module",

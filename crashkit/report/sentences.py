@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from crashkit import plugins
 from crashkit.crash import Crash, Kind, Phase, Verdict
-from crashkit.report.dossier import Dossier
+from crashkit.report.dossier import Dossier, place
 from crashkit.report.fault import Action, Fault, Party
 from crashkit.report.listings import clipped
 
@@ -127,6 +127,8 @@ def destination(fault: Fault) -> str:
 def findings(dossier: Dossier) -> Iterator[str]:
     """What `isolate` saw."""
     for each in dossier.steps.findings[:8]:
-        values = f" The worst element is {code(each.got)}, against {code(each.expected)}." if each.got else ""
-        guilty = f" The guilty pass is {code(each.pass_)}." if each.pass_ else ""
-        yield f"Isolated to {', '.join(map(code, each.ops[:8]))}: {code(each.message, 300)}.{values}{guilty}"
+        where = f" at {code(place(each.user_location))}" if each.user_location else ""
+        values = (
+            f": one element is {code(each.got)} where {code(each.expected)} is expected" if each.got else ""
+        )
+        yield f"Isolated to {', '.join(map(code, each.ops[:8]))}{where}{values}."

@@ -55,6 +55,8 @@ class Steps:
     def culprit(self) -> Blame | None:
         """Of the reduced module where it names the same pass, since that one's IR is the smaller."""
         cut = self.module.cut if self.module else None
+        if not (cut or self.blame) and self.findings and (name := self.findings[0].pass_):
+            return Blame(pass_=name, where=f"in {name}", evidence=self.findings[0].evidence)
         if cut is None or (self.blame and self.blame.pass_ != cut.pass_):
             return self.blame
         return cut

@@ -44,6 +44,7 @@ def title(dossier: Dossier) -> str:
     is_signal = crash.kind == Kind.SIGNAL
     top = next(filter(None, map(function_of, crash.frames)), None) if is_signal else None
     site = (culprit and culprit.pass_) or top or crash.pass_
+    site = None if site and not is_signal and f"{site}:" in gist else site
     when = f" while {DOING[crash.phase].lower()}" if crash.phase else ""
     is_after = crash.kind == Kind.VERIFIER and "verifier" not in str(site).lower()
     where = f" {'after' if is_after else 'in'} {clipped(site, 60)}" if site else when

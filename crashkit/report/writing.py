@@ -19,7 +19,7 @@ from crashkit.report.fault import Action, fault_of
 from crashkit.report.issue import Issue, write_issue
 from crashkit.report.page import write_page
 from crashkit.report.result import Report
-from crashkit.report.selection import Wishes
+from crashkit.report.selection import WITH_INPUTS, Wishes
 from crashkit.report.shareable import make_shareable
 from crashkit.report.steps import Steps, improvements
 from crashkit.run.environments import Progress
@@ -80,6 +80,8 @@ def _notes(dossier: Dossier, issue: Issue, archive: Path) -> Iterator[str]:
         yield f"To fit GitHub's limit, the issue lacks some of {', '.join(issue.cut)}."
     if archive.stat().st_size > ATTACHMENT_LIMIT:
         yield "The archive is larger than the 25 MB that GitHub takes. Reduce first, or link to it."
+    if any(each.flag == WITH_INPUTS for each in dossier.left_out):
+        yield f"A replay of the archive generates its inputs. If it then does not say `same`, add {WITH_INPUTS}."
     if tracker := dossier.fault.tracker:
         yield from tracker.asks_for
         if dossier.system is None and tracker.system_command:

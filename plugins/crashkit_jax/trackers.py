@@ -63,7 +63,9 @@ def _why_jax(crash: Crash) -> str | None:
         return "Pallas and Mosaic are part of JAX"
     if crash.phase in (Phase.TRACE, Phase.LOWER):
         return "the failure comes before XLA gets a module"
-    if crash.kind in (Kind.UNSUPPORTED, Kind.MISCOMPILE) and crash.program:
+    if crash.program and (
+        crash.kind == Kind.UNSUPPORTED or (crash.kind == Kind.MISCOMPILE and not crash.pass_)
+    ):
         return "JAX chooses the operations that a program is lowered to"
     if crash.ir_with_role("input") is None:
         return "there is no module to give to XLA, and JAX's maintainers pass on what is XLA's"

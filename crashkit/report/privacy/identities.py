@@ -84,8 +84,8 @@ _RULES = (
     _rule(Sort.USER, "user logname", rf"\b((?:USER|USERNAME|LOGNAME|SLURM_JOB_USER)=)({_ACCOUNT})"),
     _rule(
         Sort.HOST,
-        "host node",
-        rf"\b((?:HOST|HOSTNAME|SLURMD_NODENAME)=|(?i:hostname: )|(?:node|nodename)='|information for host: )"
+        "host node machine:",
+        rf"\b((?:HOST|HOSTNAME|SLURMD_NODENAME)=|(?i:hostname: )|(?:node|nodename)='|for host: |on machine: )"
         rf"({_HOST})",
     ),
     # `uname -a`, Slurm and Open MPI.
@@ -139,9 +139,9 @@ _SHARED_FOLDERS = ("/", "/tmp", "/nonexistent", "/app", "/workspace", "/work")
 
 _USER_PLACES = (
     *("/home/", "/Users/", "/scratch/", "/data/", "/tmp/", "/u/", "pytest-of-"),
-    *("USER=", "USERNAME=", "LOGNAME="),
+    *("USER=", "USERNAME=", "LOGNAME=", "user: ", "username: "),
 )
-_HOST_PLACES = ("HOST=", "HOSTNAME=", "hostname: ", "node='")
+_HOST_PLACES = ("HOST=", "HOSTNAME=", "hostname: ", "host: ", "node='")
 
 
 def of_this_machine() -> set[Sighting]:
@@ -156,7 +156,7 @@ def of_this_machine() -> set[Sighting]:
     folders = {Path(each) for home in homes if os.path.isabs(home) for each in (home, os.path.realpath(home))}
     hosts = {socket.gethostname(), os.environ.get("HOSTNAME", "")}
     found = {
-        Sighting(Sort.HOME, os.fsencode(os.path.join(each.parent, "")), os.fsencode(each.name), is_local=True)
+        Sighting(Sort.HOME, os.fsencode(os.path.join(each.parent, "")), os.fsencode(each.name))
         for each in folders
         if str(each) not in _SHARED_FOLDERS
     }

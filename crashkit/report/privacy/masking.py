@@ -64,7 +64,11 @@ class Masker:
         return payloads.rewrite(data, self._masked, binary=binary)
 
     def text(self, text: str) -> str:
-        return self.data(text.encode(errors="surrogatepass")).decode(errors="surrogatepass")
+        masked = self.data(text.encode(errors="surrogatepass"))
+        try:
+            return masked.decode(errors="surrogatepass")
+        except UnicodeDecodeError:  # What was learnt from another encoding matched a part of a character.
+            return masked.decode(errors="replace")
 
     def homes(self) -> list[str]:
         """As they read once masked, the longest first."""

@@ -234,3 +234,12 @@ def test_the_command_lists_what_it_sends_and_what_it_does_not():
     paths = cli_json("report", "my crash", "-o", "out")
     assert [Path(paths[key]).parent.name for key in ("markdown", "html", "archive")] == ["out"] * 3
     assert_one_clear_line(cli("report", "my crash", "-o", "out/issue.md"), "cannot write")
+
+
+@pytest.mark.parametrize(
+    ("encoding", "newline"), [("utf-8-sig", "\n"), ("utf-8", "\r\n"), ("utf-8", "\r"), ("latin-1", "\n")]
+)
+def test_the_users_line_is_found_however_the_file_was_saved(encoding, newline):
+    lines = [f"# coding: {encoding}", "\f", "# /home/marguerite", "\tgr\u00f6\u00dfe = step()"]
+    files = {"sources/train.py": newline.join(lines).encode(encoding), **samples.reduced_module()}
+    assert "```python\ngr\u00f6\u00dfe = step()\n```" in Written(samples.captured(files=files)).markdown

@@ -71,6 +71,7 @@ def test_this_machines_home_user_and_host_are_masked_everywhere(monkeypatch):
         ("(venv) priyanka@turing-4:~/model$ python a.py", "turing-4"),
         ("[priyanka@login3 model]$ python a.py", "priyanka"),
         ("uname_result(system='Linux', node='t1v-n-5ab', release='5')", "t1v-n-5ab"),
+        ("Running on machine: t1v-n-5ab-w-0", "t1v-n-5ab"),
         ("mail p.rao@physics.example.edu", "p.rao"),
         ("/home/jos\u00e9fa/a.py", "jos"),
         (f"using {TOKEN}", TOKEN[4:]),
