@@ -13,6 +13,7 @@ from typing import BinaryIO
 import msgspec
 
 from crashkit.bundle import DUMP, IR, RECORD, Bundle
+from crashkit.capturing import devices
 from crashkit.capturing.draft import GIVEN_LOG, Draft
 from crashkit.crash import Crash, Failure, Run
 from crashkit.errors import CrashkitError
@@ -48,7 +49,7 @@ def capture_log(source: Path | BinaryIO, *, frontend: str | None, output: Path |
         if not log.findings.failures:
             return Imported(None, _nothing_in(log))
         with drafting(output, "log") as draft:
-            crash = record(draft, log.findings.failures[0], log).crash
+            crash = devices.explained(record(draft, log.findings.failures[0], log)).crash
             return Imported(Bundle(draft.finish(), crash))
 
 
