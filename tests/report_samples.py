@@ -176,7 +176,7 @@ class Written:
     """A report, read back."""
 
     def __init__(self, bundle="b", **options):
-        self.report = reports.report(bundle, **options)
+        self.report = reports.write_report(bundle, **options)
         self.markdown = Path(self.report.markdown).read_text()
         self.html = Path(self.report.html).read_text()
         with zipfile.ZipFile(self.report.archive) as zipped:

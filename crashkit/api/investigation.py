@@ -119,7 +119,7 @@ def investigate(
         result=None if versions else bisection.stored(it),
     )
     reporting = Step(
-        command="report", run=lambda _, progress: reports.report(it, progress=progress), weight=1
+        command="report", run=lambda _, progress: reports.write_report(it, progress=progress), weight=1
     )
 
     analyses: list[Step[Any]] = [blaming, reducing_ir, working_around, reducing_source, bisecting]

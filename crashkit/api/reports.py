@@ -11,7 +11,7 @@ from crashkit.report.result import Report
 from crashkit.run.environments import Progress, silent
 
 
-def report(
+def write_report(
     bundle: Bundle | PathLike | None = None,
     *,
     output: PathLike | None = None,
@@ -26,10 +26,10 @@ def report(
     inputs that `isolate` recorded, always.
     """
     from crashkit.report.selection import Wishes
-    from crashkit.report.writing import write_report
+    from crashkit.report.writing import write_files
 
     wishes = Wishes(source=with_source, constants=with_constants, inputs=with_inputs)
-    return write_report(
+    return write_files(
         opened(bundle), wishes, output=None if output is None else Path(output), progress=progress
     )
 

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from crashkit.report.fault import Fault
     from crashkit.report.result import Entry, Report
 
-_NAMED = 8
+_NAMED = 12
 _OMISSIONS = 8
 
 
@@ -42,7 +42,7 @@ def command(bundle: str | None, output: str | None, as_json: bool, **wishes: boo
 
     opened = api.load(bundle)
     with ProgressDisplay() as progress:
-        result = reports.report(opened, output=output, progress=progress, **wishes)
+        result = reports.write_report(opened, output=output, progress=progress, **wishes)
     if as_json:
         click.echo(to_json(result).encode(), nl=False)
     else:

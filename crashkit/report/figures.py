@@ -92,7 +92,12 @@ def pipeline(steps: Steps) -> Pipeline | None:
 
 
 def curves(steps: Steps) -> list[Curve]:
-    results = (("Module", "operations", steps.module), ("Program", "lines", steps.program))
+    program = steps.program
+    has_header = (
+        program is not None and bool(program.history) and program.history[-1][1] != program.size_after
+    )
+    lines = "lines, and a header" if has_header else "lines"
+    results = (("Module", "operations", steps.module), ("Program", lines, program))
     found = (_curve(label, unit, each.history, each.tests) for label, unit, each in results if each)
     return list(filter(None, found))
 

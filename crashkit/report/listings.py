@@ -21,6 +21,7 @@ _LANGUAGES = {
     ".toml": "toml",
     ".diff": "diff",
 }
+_LOCATIONS = re.compile(r'(?m)^#loc\d* = .*\n?| loc\((?:#loc\d*|unknown|"[^"\n]*"(?:\(#loc\d*\)|[:\d]*))\)')
 _COLOURS = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -78,7 +79,14 @@ def of_file(
     text = read(path)
     if text is None or not text.strip():
         return None
+    text = _without_locations(text) if name.endswith(".mlir") else text
     return of_lines(name, split(text.rstrip()), language=language_of(name), most=most, width=width)
+
+
+def _without_locations(module: str) -> str:
+    """Their aliases can fill the first screens. They stay if the module would not be valid without them."""
+    plain = _LOCATIONS.sub("", module)
+    return module if "#loc" in plain else plain
 
 
 def read(path: str | Path | None, *, from_end: bool = False) -> str | None:

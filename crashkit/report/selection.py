@@ -67,7 +67,9 @@ def select(bundle: Bundle, steps: Steps, wishes: Wishes, *, output: Path) -> Sel
         elif _is_result(parts) or (name.startswith(REDUCED_SOURCE) and os.path.realpath(path) in reduced):
             files[name] = path
         elif parts[0] == names.WORKAROUNDS:
-            chosen.omit(f"{names.WORKAROUNDS}/*/", "patched copies of your program; the diffs are in")
+            chosen.omit(
+                f"{names.WORKAROUNDS}/*/", "patched copies of your program, for which the diffs stand"
+            )
         elif parts[0] == names.REDUCED and parts[1].startswith("other-"):
             chosen.omit(f"{parts[0]}/{parts[1]}/", "another crash, which `crashkit report` can take alone")
         elif parts[0] not in (names.REDUCED, names.SOURCES):
@@ -77,7 +79,7 @@ def select(bundle: Bundle, steps: Steps, wishes: Wishes, *, output: Path) -> Sel
         files |= chosen.sources
         files |= dict(filter(None, [inside(bundle, PYTEST_GUARD)]))
     elif chosen.sources:
-        chosen.omit(f"{names.SOURCES}/", "your full source, since there is a reduced reproducer", WITH_SOURCE)
+        chosen.omit("your full source", "there is a reduced reproducer", WITH_SOURCE)
     recorded = {each.path for each in crash.ir if each.role == "inputs"}
     for name, path in sorted(files.items()):
         if (path.name == _INPUTS or name in recorded) and not wishes.inputs:

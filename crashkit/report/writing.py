@@ -29,7 +29,7 @@ EXPLANATION = "explanation.md"
 PAGE = "report.html"
 
 
-def write_report(bundle: Bundle, wishes: Wishes, *, output: Path | None, progress: Progress) -> Report:
+def write_files(bundle: Bundle, wishes: Wishes, *, output: Path | None, progress: Progress) -> Report:
     folder = ResultFolder.of(bundle, REPORT, output)
     if folder.path.samefile(bundle.path):
         raise CrashkitError(f"{folder.path} is the bundle itself. Leave out -o, or name another folder.")

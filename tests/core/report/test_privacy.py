@@ -166,7 +166,9 @@ def test_only_the_users_line_is_shown_once_the_ir_is_reduced():
     assert written.places_of("unpublished idea") == []
     assert "result = jax.jit(step)(weights)" in written.markdown
     assert written.record["program"]["arguments"] is None
-    assert [each.flag for each in written.report.left_out if each.what == "sources/"] == ["--with-source"]
+    assert [each.flag for each in written.report.left_out if each.what == "your full source"] == [
+        "--with-source"
+    ]
     assert Written(with_source=True).files["sources/train.py"].decode() == samples.PROGRAM
 
 
