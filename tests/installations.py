@@ -1,6 +1,5 @@
 """Broken installations, made cheaply: virtual environments of links into pinned ones, and stand-in packages."""
 
-import subprocess
 from pathlib import Path
 
 from support import cli_json, write
@@ -8,9 +7,14 @@ from support import cli_json, write
 
 def venv(python, name="venv"):
     """An empty environment of the same Python. Returns its interpreter and its site-packages."""
-    subprocess.run([python, "-m", "venv", "--without-pip", name], check=True)
-    (site,) = Path(name).absolute().glob("lib/*/site-packages")
-    return Path(name).absolute() / "bin" / "python", site
+    folder, base = Path(name).absolute(), Path(python).resolve()
+    (library,) = Path(python).parent.parent.glob("lib/python3.*/")
+    site = folder / "lib" / library.name / "site-packages"
+    site.mkdir(parents=True)
+    write(folder / "pyvenv.cfg", f"home = {base.parent}\ninclude-system-site-packages = false\n")
+    (folder / "bin").mkdir()
+    (folder / "bin" / "python").symlink_to(base)
+    return folder / "bin" / "python", site
 
 
 def overlay(python, *, without=(), taking=None):

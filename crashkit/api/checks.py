@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from crashkit.api.arguments import PathLike, choice
@@ -12,6 +14,7 @@ from crashkit.run.environments import Progress, silent
 
 if TYPE_CHECKING:
     from crashkit.diagnostics.doctor.checkup import Checkup
+    from crashkit.diagnostics.scan.scanning import Scan
 
 
 def doctor(
@@ -33,3 +36,25 @@ def doctor(
         raise CrashkitError("a limit on time or memory must be above zero.")
     given = None if python is None else interpreters.resolve(python)
     return check(given, choice(julia), Limits(seconds=timeout, memory=memory), progress)
+
+
+def scan(
+    paths: PathLike | Sequence[PathLike] = ".",
+    *,
+    select: Sequence[str] = (),
+    ignore: Sequence[str] = (),
+    exclude: Sequence[str] = (),
+) -> Scan:
+    """Check Python files and notebooks for pitfalls, without running them. A folder stands for those in it.
+
+    `select` and `ignore` take rules by name, by code or by the start of a code. `exclude` takes patterns for
+    files and folders. A file that does not parse is listed in `skipped`.
+    """
+    from crashkit.diagnostics.scan import scanning
+
+    def listed(given: PathLike | Sequence[PathLike]) -> list[str]:
+        return [os.fspath(each) for each in ([given] if isinstance(given, str | os.PathLike) else given)]
+
+    if not (given := listed(paths)):
+        raise CrashkitError("give a file or a folder to scan.")
+    return scanning.scan(given, select=listed(select), ignore=listed(ignore), exclude=listed(exclude))

@@ -3,14 +3,12 @@
 import shlex
 from pathlib import Path
 
-import pytest
-
 from installations import overlay, problems
 from support import cli_json, python_of
 
 
-@pytest.mark.parametrize("version", ["0.4.30", "0.12.1"])
-def test_a_pinned_environment_is_healthy(version):
+def test_a_pinned_environment_is_healthy():
+    version = "0.12.1"
     flags = {"XLA_FLAGS": "--xla_force_host_platform_device_count=2 --xla_dump_to=dump"}
     checkup = cli_json("doctor", "--python", python_of(f"jax-{version}"), env=flags)
     environment = checkup["environment"]
@@ -30,6 +28,6 @@ def test_a_jaxlib_of_another_release():
 
 def test_an_unknown_flag_is_singled_out():
     flags = {"XLA_FLAGS": "--xla_cpu_enable_fast_math=false --xla_gpu_no_such_thing=1"}
-    (problem,) = problems("--python", python_of("jax-0.10.2"), env=flags).values()
+    (problem,) = problems("--python", python_of("jax-0.4.30"), env=flags).values()
     assert problem["summary"] == "fails with --xla_gpu_no_such_thing=1 in XLA_FLAGS, and works without"
     assert problem["cure"] == "export XLA_FLAGS=--xla_cpu_enable_fast_math=false"

@@ -1,0 +1,1 @@
+"""Gives source files to the frontends' scanners. Nothing in them is imported or run."""
