@@ -34,7 +34,13 @@ _LINE_LENGTH = 240
 )
 @click.option("-o", "--output", metavar="BUNDLE", help="Where the bundle goes. By default, under ./crashes/.")
 @options.timeout
-@options.time_limit
+@click.option(
+    "--time-limit",
+    type=float,
+    metavar="SECONDS",
+    callback=options.check_seconds,
+    help="End the comparison then, with what it has found.",
+)
 @options.memory
 @consent.option
 @options.as_json

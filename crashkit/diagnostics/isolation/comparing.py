@@ -45,7 +45,11 @@ def compare(
     notes = [f"The comparison crashed {MAX_RESTARTS} times, and was given up."]
     for run in range(MAX_RESTARTS):
         watcher = _Watcher(isolator, request, run, progress)
-        outcome = run_detached(watcher.instrument(plan), request.results, watcher)
+        try:
+            outcome = run_detached(watcher.instrument(plan), request.results, watcher)
+        except KeyboardInterrupt:
+            notes = ["The comparison was interrupted."]
+            break
         if outcome.status == 0 or outcome.limit == Kind.TIMEOUT:
             notes = [f"The comparison was ended after {oracle.limits.seconds:g} s."] if outcome.limit else []
             break

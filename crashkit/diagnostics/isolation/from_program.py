@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import os
+import signal
 import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -14,6 +15,7 @@ import msgspec
 from crashkit import plugins
 from crashkit.analysis.targets import Target
 from crashkit.analysis.workbench import NoModuleError
+from crashkit.bundle import RECORD
 from crashkit.capturing import capture
 from crashkit.capturing.draft import JOURNAL, Draft
 from crashkit.capturing.launch import Request, plan_launch
@@ -32,7 +34,7 @@ from crashkit.probe.privacy import redact_arguments
 from crashkit.run import interpreters
 from crashkit.run.environments import Progress
 from crashkit.run.plan import Outcome, RunPlan
-from crashkit.run.supervisor import effective_limits, run_detached
+from crashkit.run.supervisor import DETACHED_LOG, effective_limits, run_detached
 
 
 def isolate_program(request: Request, choices: Choices, progress: Progress) -> Isolation:
@@ -46,7 +48,8 @@ def isolate_program(request: Request, choices: Choices, progress: Progress) -> I
         try:
             return _isolate(job, plan, draft)
         except BaseException:
-            draft.discard()
+            if not (draft.path / RECORD).exists():
+                draft.discard()
             raise
         finally:
             draft.abandon()
@@ -56,8 +59,11 @@ def _isolate(job: Job, plan: RunPlan, draft: Draft) -> Isolation:
     settled = job.frontend.rerun_variables(job.isolator.local_environment(_packages(plan)))
     plan = dataclasses.replace(plan, variables={**plan.variables, **job.recording_variables(), **settled})
     session = ProbeSession(draft.path / JOURNAL)
-    job.progress("Running the program, and recording its computations")
-    outcome = run_detached(session.instrument(plan), draft.path, session)
+    job.progress("Running the program, and recording its computations (Ctrl-C goes on to compare them)")
+    try:
+        outcome = run_detached(session.instrument(plan), draft.path, session)
+    except KeyboardInterrupt:
+        outcome = Outcome(status=128 + signal.SIGINT, interrupted=True, logs=(draft.path / DETACHED_LOG,))
     diagnosis = diagnose(outcome, session.folder, draft.start.run.limits)
     if diagnosis is not None and _is_crash(job, diagnosis):
         bundle = capture.complete(draft, diagnosis, outcome, True, job.progress)
@@ -135,8 +141,8 @@ def _is_crash(job: Job, diagnosis: Diagnosis) -> bool:
 def _notes(
     job: Job, outcome: Outcome, diagnosis: Diagnosis | None, journals: Sequence[Journal]
 ) -> Iterator[str]:
-    if outcome.limit is not None:
-        yield "The program was stopped at its limit. What it had run by then was compared."
+    if outcome.limit is not None or outcome.interrupted:
+        yield "The program was stopped before its end. What it had run by then was compared."
     elif diagnosis is not None:
         yield f"The program failed: {diagnosis.incident.failure.message.strip().splitlines()[0][:200]}"
     for journal in journals:

@@ -69,7 +69,12 @@ def complete(
             for each in files:
                 shutil.move(Path(finding.path).with_name(each.path), own.path)
             finding = msgspec.structs.replace(finding, path=str(own.path / Path(finding.path).name))
-            finding, verdict = _explained(bench, finding, _moved(files, f"{ISOLATED}/{number}"), own)
+            verdict = None
+            try:
+                if not bench.cancelled.is_set():
+                    finding, verdict = _explained(bench, finding, _moved(files, f"{ISOLATED}/{number}"), own)
+            except KeyboardInterrupt:  # The findings stand without their passes.
+                bench.cancelled.set()
             kept.append(finding)
             verdicts.append(verdict)
 

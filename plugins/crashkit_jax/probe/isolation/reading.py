@@ -153,7 +153,8 @@ class _Reader:
                 raise UncheckableError(f"it has more than {MAX_OPERATIONS:,} operations")
             place = _place(str(op.location))
             place = call if place is None or place in stale else place
-            operands = [values[each] for each in _arrays(op.operands)]
+            is_unpacking = op.name.endswith(".get_tuple_element")  # Of an older release's callback.
+            operands = [] if is_unpacking else [values[each] for each in _arrays(op.operands)]
             defined = _arrays(op.results)
             attributes = _attributes(op.attributes)
             target = attributes.get("call_target_name", "").strip('"')
@@ -166,8 +167,9 @@ class _Reader:
                 sites.add(_place(str(op.location)))
                 given = dict(zip(_arrays(entry.arguments), operands))
                 results = self._read(entry, given, nodes, place, stale | sites)[0]
-            elif not defined or _FROM_OUTSIDE.search(op.name) or _FROM_OUTSIDE.search(target):
+            elif is_unpacking or not defined or any(map(_FROM_OUTSIDE.search, (op.name, target))):
                 self._has_stand_ins = True
+                defined = [each for each in defined if not str(each.type).startswith("tuple<")]
                 results = [self._stand_in(str(each.type), nodes, place) for each in defined]
             else:
                 results = [_value(str(each.type)) for each in defined]

@@ -11,18 +11,22 @@ from __future__ import annotations
 
 import atexit
 import contextlib
+import functools
 import json
 import os
 import shutil
 import tempfile
 import threading
 import zlib
-from typing import TYPE_CHECKING, Any, Callable, Sequence
+from typing import TYPE_CHECKING, Any, Callable, Sequence, TypeVar
 
 from .. import versions
 
 if TYPE_CHECKING:
     from crashkit.probe import Probe
+    from crashkit.probe.stacks import Stack
+
+T = TypeVar("T")
 
 RECORD, COMPARE = "CRASHKIT_RECORD", "CRASHKIT_COMPARE"
 DEFAULT_LIMIT = 256 << 20
@@ -34,9 +38,12 @@ _MAX_COMPUTATIONS = 2000
 
 def attach(probe: Probe) -> None:
     recorder = _Recorder(probe)
-    probe.after_import("jax._src.compiler", recorder.on_compiler)
-    probe.after_import("jax._src.interpreters.pxla", recorder.on_pxla)
-    probe.after_import("jax._src.pjit", recorder.on_pjit)
+    for name, hook in (
+        ("jax._src.compiler", recorder.on_compiler),
+        ("jax._src.interpreters.pxla", recorder.on_pxla),
+        ("jax._src.pjit", recorder.on_pjit),
+    ):
+        probe.after_import(name, functools.partial(recorder.guard, hook))
 
 
 def save_inputs(path: str, arrays: Sequence[Any]) -> None:
@@ -85,6 +92,21 @@ class _Recorder:
         self._size = 0
         atexit.register(self._at_exit, os.getpid())
 
+    def guard(self, step: Callable[..., T], *args: Any) -> T | None:
+        """A rerun that could not be compared must not count as one that passed."""
+        if not self._compares:
+            return self._probe.guard(lambda: step(*args))
+        try:
+            return step(*args)
+        except Exception as error:  # noqa: BLE001 - no fault in here may reach the program
+            self.fail(RuntimeError(f"crashkit could not compare the results: {error!r}"))
+            return None
+
+    def fail(self, error: Exception, unit: str | None = None, stack: Stack | None = None) -> None:
+        with contextlib.suppress(type(error)), self._probe.activity("jax", "run", unit, stack=stack):
+            raise error
+        self._probe.uncaught(error)
+
     def on_compiler(self, module: Any) -> None:
         self._probe.intercept(module, "compile_or_get_cached", self._compile)
 
@@ -98,10 +120,10 @@ class _Recorder:
         self._probe.intercept(module, "_get_fastpath_data", lambda *_, **__: None)
 
     def _compile(self, original: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
-        files = self._probe.guard(lambda: _files_of(*args, **kwargs))
+        files = self.guard(lambda: _files_of(*args, **kwargs))
         executable = original(*args, **kwargs)
         if files is not None:
-            self._probe.guard(lambda: self._add(executable, *files))
+            self.guard(self._add, executable, *files)
         return executable
 
     def _add(self, executable: Any, unit: str, files: dict[str, bytes]) -> None:
@@ -125,7 +147,7 @@ class _Recorder:
         computation, self._thread.running = getattr(self._thread, "running", None), None
         arrays = original(*args, **kwargs)
         if computation is not None:
-            self._probe.guard(lambda: self._keep(computation, arrays))
+            self.guard(self._keep, computation, arrays)
         return arrays
 
     def _keep(self, computation: Computation, arrays: Sequence[Any]) -> None:
@@ -161,8 +183,9 @@ class _Recorder:
     def _compare(self, computation: Computation, inputs: str) -> None:
         from .watching import Watch
 
-        self._watch = self._watch or Watch(self._probe, os.environ[COMPARE].split(","))
-        self._watch.compare(computation.folder, computation.unit, inputs)
+        self._watch = self._watch or Watch(os.environ[COMPARE].split(","))
+        for error, place in self._watch.compare(computation.folder, inputs):
+            self.fail(error, computation.unit, place and [(place.file, place.line, place.function or "")])
 
     def _at_exit(self, pid: int) -> None:
         if pid != os.getpid():

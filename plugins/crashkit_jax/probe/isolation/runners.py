@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import re
 import zlib
 from collections import OrderedDict
 from typing import Any, Callable, ContextManager, Sequence
@@ -103,23 +104,25 @@ class Runner:
         return self._executables[text]
 
     def _options(self, is_whole: bool) -> Any:
+        is_unoptimised = self._mode == "unoptimised"
+        disabled = OPTIMISATIONS if is_unoptimised else re.findall(r"[=+]([^+]+)", self._mode)
         if self._job is None:
             options = xla_client.CompileOptions()
+            options.executable_build_options.debug_options.xla_dump_to = ""
+            options.executable_build_options.debug_options.xla_disable_hlo_passes = ",".join(disabled)
         else:
-            options = driver.options_for(self._job if is_whole else {**self._job, "dump": None})
-        if self._job and not is_whole:
-            fit_to_parts(options)
-        debug = options.executable_build_options.debug_options
-        if self._job is None:
-            debug.xla_dump_to = ""
-        disabled = self._mode.partition("=")[2].split("+")
-        if self._mode == "unoptimised":
-            disabled = list(OPTIMISATIONS)
+            job = {**self._job, "disabled": [*self._job.get("disabled", ()), *disabled]}
+            options = (
+                driver.options_for(job)
+                if is_whole
+                else fit_to_parts(driver.options_for({**job, "dump": None}))
+            )
+        if is_unoptimised:
+            debug = options.executable_build_options.debug_options
             debug.xla_backend_optimization_level = 0
             debug.xla_cpu_enable_fast_math = False
             if self.platform == "cpu" and _has_old_emitters():
                 options.env_option_overrides = [*options.env_option_overrides, _OLD_EMITTERS]
-        debug.xla_disable_hlo_passes = ",".join(filter(None, (debug.xla_disable_hlo_passes, *disabled)))
         return options
 
     def _execute(self, executable: Any, inputs: list[Any], outputs: Sequence[Value]) -> list[Any]:

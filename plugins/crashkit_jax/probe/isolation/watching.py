@@ -4,36 +4,28 @@ from __future__ import annotations
 
 import contextlib
 from concurrent.futures import ThreadPoolExecutor
-from typing import TYPE_CHECKING, Sequence
+from typing import Sequence
 
-from .graph import UncheckableError
+from .graph import Place, UncheckableError
 from .recording import MiscompileError, Recording, comparing
 from .runners import Runner
 from .search import Found
 
-if TYPE_CHECKING:
-    from crashkit.probe import Probe
-
 
 class Watch:
-    def __init__(self, probe: Probe, words: Sequence[str]) -> None:
-        self._probe, self._runners, self._thorough = probe, words[:2], "thorough" in words[2:]
+    def __init__(self, words: Sequence[str]) -> None:
+        self._runners, self._thorough = words[:2], "thorough" in words[2:]
         self._helpers: list[Runner] = []
         self._recordings: dict[str, Recording] = {}
 
-    def compare(self, folder: str, unit: str, inputs: str) -> None:
+    def compare(self, folder: str, inputs: str) -> list[tuple[MiscompileError, Place | None]]:
         with ThreadPoolExecutor(
             1
         ) as thread:  # The program's own may be tracing, or have settings of its own.
             findings = thread.submit(self._examine, folder, inputs).result()
-        for found in findings:
-            error = MiscompileError(found.essence, found.difference, self._runners)
-            stack = (
-                [(found.place.file, found.place.line, found.place.function or "")] if found.place else None
-            )
-            with contextlib.suppress(MiscompileError), self._probe.activity("jax", "run", unit, stack=stack):
-                raise error
-            self._probe.uncaught(error)
+        return [
+            (MiscompileError(each.essence, each.difference, self._runners), each.place) for each in findings
+        ]
 
     def _examine(self, folder: str, inputs: str) -> list[Found]:
         is_first = folder not in self._recordings
