@@ -1,4 +1,4 @@
-"""Capture and replay compiler crashes. The names here are the whole Python API.
+"""From a compiler crash to a workaround and a report. The names here are the whole Python API.
 
 They are imported on first use, so that `crashkit --help` stays quick.
 """
@@ -9,10 +9,15 @@ from typing import TYPE_CHECKING
 from crashkit.version import __version__ as __version__
 
 if TYPE_CHECKING:
+    from crashkit.abilities.triage import Compiles as Compiles
+    from crashkit.abilities.triage import Ladder as Ladder
+    from crashkit.abilities.triage import Triage as Triage
     from crashkit.analysis.bisection import Bisection as Bisection
     from crashkit.analysis.blame import Blame as Blame
     from crashkit.analysis.group import Grouping as Grouping
     from crashkit.analysis.replay import Replay as Replay
+    from crashkit.analysis.workarounds import Workaround as Workaround
+    from crashkit.analysis.workarounds import Workarounds as Workarounds
     from crashkit.api import bisect as bisect
     from crashkit.api import blame as blame
     from crashkit.api import bundles as bundles
@@ -21,17 +26,33 @@ if TYPE_CHECKING:
     from crashkit.api import load as load
     from crashkit.api import reduce_ir as reduce_ir
     from crashkit.api import replay as replay
+    from crashkit.api.checks import doctor as doctor
+    from crashkit.api.checks import scan as scan
+    from crashkit.api.investigation import Investigation as Investigation
+    from crashkit.api.investigation import investigate as investigate
+    from crashkit.api.isolation import isolate as isolate
+    from crashkit.api.reports import fault as fault
+    from crashkit.api.reports import write_report as write_report
+    from crashkit.api.source import reduce_source as reduce_source
+    from crashkit.api.triaging import compiles as compiles
+    from crashkit.api.triaging import ladder as ladder
+    from crashkit.api.triaging import triage as triage
+    from crashkit.api.workarounds import workaround as workaround
     from crashkit.bundle import Bundle as Bundle
     from crashkit.capturing.capture import Capture as Capture
     from crashkit.capturing.from_log import Imported as Imported
     from crashkit.crash import Cause as Cause
     from crashkit.crash import Crash as Crash
+    from crashkit.crash import DeviceTarget as DeviceTarget
     from crashkit.crash import Failure as Failure
     from crashkit.crash import Kind as Kind
     from crashkit.crash import Location as Location
     from crashkit.crash import Phase as Phase
     from crashkit.crash import Verdict as Verdict
     from crashkit.crash import json_schema as json_schema
+    from crashkit.diagnostics.doctor.checkup import Checkup as Checkup
+    from crashkit.diagnostics.isolation import Isolation as Isolation
+    from crashkit.diagnostics.scan.scanning import Scan as Scan
     from crashkit.dump_reader import Dump as Dump
     from crashkit.dump_reader import DumpedModule as DumpedModule
     from crashkit.dump_reader import DumpReader as DumpReader
@@ -55,12 +76,31 @@ if TYPE_CHECKING:
     from crashkit.logs.rules import rule as rule
     from crashkit.matrix.known import Known as Known
     from crashkit.reduce.ir import Reduction as Reduction
+    from crashkit.reduce.source import SourceReduction as SourceReduction
+    from crashkit.report.fault import Fault as Fault
+    from crashkit.report.result import Report as Report
+    from crashkit.run.plan import Confinement as Confinement
     from crashkit.run.plan import RunPlan as RunPlan
 
 _EXPORTS = {
     "analysis.blame": ("Blame",),
     "reduce.ir": ("Reduction",),
     "api": ("blame", "reduce_ir", "capture", "load", "bundles", "replay", "bisect", "known"),
+    "api.investigation": ("investigate", "Investigation"),
+    "api.source": ("reduce_source",),
+    "reduce.source": ("SourceReduction",),
+    "api.workarounds": ("workaround",),
+    "analysis.workarounds": ("Workaround", "Workarounds"),
+    "api.reports": ("write_report", "fault"),
+    "report.result": ("Report",),
+    "report.fault": ("Fault",),
+    "api.isolation": ("isolate",),
+    "diagnostics.isolation": ("Isolation",),
+    "api.triaging": ("triage", "ladder", "compiles"),
+    "abilities.triage": ("Triage", "Ladder", "Compiles"),
+    "api.checks": ("scan", "doctor"),
+    "diagnostics.scan.scanning": ("Scan",),
+    "diagnostics.doctor.checkup": ("Checkup",),
     "existing": ("capture_log", "capture_dump", "group"),
     "capturing.from_log": ("Imported",),
     "analysis.group": ("Grouping",),
@@ -69,7 +109,17 @@ _EXPORTS = {
     "capturing.capture": ("Capture",),
     "analysis.replay": ("Replay",),
     "bundle": ("Bundle",),
-    "crash": ("Cause", "Crash", "Failure", "Kind", "Location", "Phase", "Verdict", "json_schema"),
+    "crash": (
+        "Cause",
+        "Crash",
+        "DeviceTarget",
+        "Failure",
+        "Kind",
+        "Location",
+        "Phase",
+        "Verdict",
+        "json_schema",
+    ),
     "errors": ("CrashkitError", "CrashkitWarning", "UntrustedBundleError"),
     # For plugins.
     "hookspecs": ("hookimpl",),
@@ -77,7 +127,7 @@ _EXPORTS = {
     "language": ("Language", "Releases"),
     "dump_reader": ("DumpReader", "Dump", "DumpedModule"),
     "logs.rules": ("Clue", "LogRule", "Role", "rule"),
-    "run.plan": ("RunPlan",),
+    "run.plan": ("RunPlan", "Confinement"),
 }
 
 if not TYPE_CHECKING:
