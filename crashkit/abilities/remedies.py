@@ -20,6 +20,8 @@ class Change:
     """Whole values: what the user had set must be in them."""
     files: Mapping[str, bytes] = field(default_factory=dict)
     """The new contents of some of the sources."""
+    options: tuple[str, ...] = ()
+    """Options of the interpreter for which `files` stand in. The trial is given both."""
     screen: Experiment | None = None
     """The same change made to the module alone. It is tried first, and in the program's place if need be."""
 

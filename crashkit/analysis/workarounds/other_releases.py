@@ -145,7 +145,11 @@ class OtherReleases:
             companions = releases.companions_among(
                 self._frontend, self._bundle.crash.environment.requirements
             )
-            changed = (name for name in (self._package, *companions) if has.get(name) != self._case.versions.get(name))
+            changed = (
+                name
+                for name in (self._package, *companions)
+                if has.get(name) != self._case.versions.get(name)
+            )
             pins = (f"{name}=={has[name]}" for name in changed if name in has)
             install = shlex.join(["pip", "install", *pins])
             notes = notes or self._other_python(place.interpreter)

@@ -17,8 +17,9 @@ from crashkit.abilities.remedies import Case, Change
 from crashkit.analysis import user_data
 from crashkit.analysis.rerun import rerunnable, sees_data
 from crashkit.analysis.results import ResultFolder
-from crashkit.analysis.workarounds.records import SEARCH_PATH, Workaround
+from crashkit.analysis.workarounds.records import RECORD, SEARCH_PATH, Workaround
 from crashkit.crash import Program
+from crashkit.errors import CrashkitError
 
 _LOOKS_BESIDE_ITSELF = re.compile(r"__file__|__FILE__|__DIR__|config_path|\binclude\(")
 
@@ -27,7 +28,8 @@ def written(offer: Workaround, change: Change, case: Case, folder: ResultFolder)
     if not change.files:
         return msgspec.structs.replace(offer, env=dict(change.variables))
     program, copy = rerunnable(case.bundle), folder.path.absolute() / offer.name
-    remove(folder, offer.name)
+    diff = b"".join(_diff(case.sources, change.files))
+    patch = folder.write(f"{offer.name}.diff", diff)
     for name, content in {**case.sources, **change.files}.items():
         (copy / name).parent.mkdir(parents=True, exist_ok=True)
         (copy / name).write_bytes(content)
@@ -37,24 +39,24 @@ def written(offer: Workaround, change: Change, case: Case, folder: ResultFolder)
     env = dict(change.variables)
     if set(program.search_path) - {os.path.dirname(main) or "."}:  # Or the originals would be imported.
         env[SEARCH_PATH] = os.pathsep.join(str(copy / each) for each in program.search_path)
-    diff = b"".join(_diff(case.sources, change.files))
     return msgspec.structs.replace(
         offer,
         env=env,
         program=str(copy / main),
         diff=diff.decode(errors="replace"),
-        patch=str(folder.write(f"{offer.name}.diff", diff).absolute()),
+        patch=str(patch.absolute()),
     )
 
 
 def remove(folder: ResultFolder, name: str) -> None:
-    """What an earlier search wrote for the remedy. A folder without a diff beside it is someone else's."""
-    path = folder.path / name
-    if path.is_symlink():
-        path.unlink()
-    elif os.path.lexists(folder.path / f"{name}.diff"):
-        shutil.rmtree(path, ignore_errors=True)
-    folder.remove(f"{name}.diff")
+    """What an earlier search wrote for the remedy, and nothing of the user's that has the same name."""
+    path, diff = folder.path / name, folder.path / f"{name}.diff"
+    if not (os.path.lexists(path) or os.path.lexists(diff)):
+        return
+    if not (diff.exists() and (folder.path / RECORD).exists()) or path.is_symlink():
+        raise CrashkitError(f"{path if os.path.lexists(path) else diff} is in the way. Give another -o.")
+    shutil.rmtree(path, ignore_errors=True)
+    diff.unlink()
 
 
 def script_word(program: Program) -> int | None:

@@ -6,7 +6,7 @@ import contextlib
 import json
 import threading
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
 
@@ -76,12 +76,14 @@ class Search:
             untried = Attempt(summary=remedy.summary, name=remedy.name, outcome="not-tried", why=changes)
             self._collect(remedy.name, [untried])
         else:
-            self._submit(remedy.name, self._results_of(remedy.name, changes, case))
+            results = self._results_of(remedy.name, changes, case)
+            self._pending.add(self._pool.submit(self._collect, remedy.name, results))
 
-    def try_releases(self, candidates: Callable[[], Iterable[Release | Attempt]]) -> None:
+    def try_releases(self, candidates: Iterable[Release | Attempt]) -> None:
+        """In the caller's thread, where Ctrl-C can end an installation."""
         if other_releases.NAME not in self._settled and self._subject.trials is not None:
             self.wait_for(self._jobs - 1)
-            self._submit(other_releases.NAME, map(self._result_of_release, candidates()))
+            self._collect(other_releases.NAME, map(self._result_of_release, candidates))
 
     def wait_for(self, pending: int) -> None:
         """Until no more than this many remedies are being tried."""
@@ -121,9 +123,6 @@ class Search:
             )
         return result
 
-    def _submit(self, name: str, results: Iterable[Workaround | Attempt]) -> None:
-        self._pending.add(self._pool.submit(self._collect, name, results))
-
     def _collect(self, name: str, results: Iterable[Workaround | Attempt]) -> None:
         """The runs are made as `results` is read, and so end with the first that works."""
         for each in results:
@@ -151,7 +150,9 @@ class Search:
             if trials and not isinstance(found, Attempt):
                 if (runs := runs + 1) > MAX_RUNS_PER_REMEDY:
                     return
-                run = trials.run(Variant(files=change.files, variables=change.variables))
+                run = trials.run(
+                    Variant(files=change.files, variables=change.variables, options=change.options)
+                )
                 found = verdicts.of_program(name, change, run, trials)
             if isinstance(found, Workaround):
                 yield patches.written(found, change, case, self._folder)

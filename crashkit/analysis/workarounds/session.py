@@ -16,6 +16,7 @@ from pathlib import Path
 from crashkit import plugins, trust
 from crashkit.abilities.remedies import Case, Remedies
 from crashkit.analysis import blame, targets
+from crashkit.analysis.jobs import default_jobs
 from crashkit.analysis.oracle import Oracle, limits_for
 from crashkit.analysis.results import ResultFolder
 from crashkit.analysis.workarounds import other_releases
@@ -32,7 +33,8 @@ from crashkit.lab import Blamer, Experiment
 from crashkit.run import confinement
 from crashkit.run.environments import Progress
 
-_LIMITS = (Kind.TIMEOUT, Kind.OUT_OF_MEMORY)
+_MAX_DEFAULT_JOBS = 2
+"""Each is a whole program, with all its memory and threads."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,8 +73,9 @@ def search(bundle: Bundle, request: Request, progress: Progress) -> Workarounds:
             oracle, versions = _oracle(bundle, settings, progress)
             trials = Trials(oracle, sources, remedies, Path(scratch).resolve())
         folder = ResultFolder.of(bundle, WORKAROUNDS, request.output)
+        jobs = request.jobs or min(default_jobs(crash, for_program=True), _MAX_DEFAULT_JOBS)
         subject = Subject(trials=trials, bench=bench, why_no_program=why_no_program)
-        found = Search(subject, folder, request.jobs or _default_jobs(crash), progress)
+        found = Search(subject, folder, jobs, progress)
         names = [*(each.name for each in remedies.remedies()), other_releases.NAME]
         found.resume(names, may_resume=trust.is_own(bundle) and not (settings.python or settings.choice))
 
@@ -98,7 +101,7 @@ def search(bundle: Bundle, request: Request, progress: Progress) -> Workarounds:
                     return found.save(reason=reason)
                 for remedy in remedies.remedies():
                     found.try_remedy(remedy, case)
-                found.try_releases(lambda: releases.candidates(download=request.download))
+                found.try_releases(releases.candidates(download=request.download))
                 found.wait_for(0)
         except CancelledError:
             return found.save(ended="time-limit")
@@ -222,9 +225,3 @@ def _suspects(bundle: Bundle, bench: Workbench | None) -> list[str]:
     known = found or culprit
     names = (*known.cured_by, known.pass_) if known else (bundle.crash.pass_,)
     return list(dict.fromkeys(filter(None, names)))
-
-
-def _default_jobs(crash: Crash) -> int:
-    """Whole programs are large, and would get in one another's way at a limit or on an accelerator."""
-    is_alone = crash.kind in _LIMITS or not (crash.environment.devices or "cpu").startswith("cpu")
-    return 1 if is_alone else min(2, os.cpu_count() or 1)

@@ -41,6 +41,7 @@ class Variant:
 
     files: Mapping[str, bytes] = field(default_factory=dict)
     variables: Mapping[str, str] = field(default_factory=dict)
+    options: tuple[str, ...] = ()
     interpreter: Path | None = None
 
 
@@ -129,27 +130,38 @@ class Trials:
             session = ProbeSession(scratch / "journal", self._probes())
             plan = oracle.plan_program(candidate, scratch)
             plan = dataclasses.replace(
-                plan, variables=oracle.variables_for(plan, scratch), limits=oracle.limits
+                plan,
+                command=(plan.command[0], *variant.options, *plan.command[1:]),
+                variables=oracle.variables_for(plan, scratch),
+                limits=oracle.limits,
             )
+            crash, unended = oracle.bundle.crash, Outcome(status=0, logs=(scratch / DETACHED_LOG,))
+
+            def judged(outcome: Outcome) -> Judgement:
+                return oracle.compare(
+                    diagnose(outcome, session.folder, effective_limits(oracle.limits)), scratch, None
+                )
+
+            is_survived = crash.kind == Kind.MISCOMPILE or (crash.run is not None and crash.run.status == 0)
             watcher = Watch(
                 session=session,
                 states=scratch / "witness",
                 cancelled=self.cancelled,
                 is_past=lambda state: not is_control and self._is_past(state, session.folder),
                 grace=self._grace,
-                is_hang_expected=is_control and oracle.bundle.crash.kind == Kind.TIMEOUT,
+                is_hang_expected=is_control and crash.kind == Kind.TIMEOUT,
+                has_failed=(lambda: judged(unended).verdict == Verdict.SAME) if is_survived else None,
             )
             started, stop = time.monotonic(), None
             try:
                 outcome = run_detached(session.instrument(plan), scratch, watcher)
             except StoppedError as error:
-                stop, outcome = error.why, Outcome(status=0, logs=(scratch / DETACHED_LOG,))
+                stop, outcome = error.why, unended
             if self.cancelled.is_set():
                 raise CancelledError
             state = State.read(watcher.states)
-            diagnosis = diagnose(outcome, session.folder, effective_limits(oracle.limits))
             return Run(
-                judgement=oracle.compare(diagnosis, scratch, None),
+                judgement=judged(outcome),
                 state=state,
                 stop=stop,
                 is_past=stop == "past" or (self._needed is not None and state.ended >= self._needed),

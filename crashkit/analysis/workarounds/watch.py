@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import os
 import threading
 import time
 from collections.abc import Callable
@@ -12,6 +13,7 @@ from typing import Literal
 
 import msgspec
 
+from crashkit.analysis.jobs import cores
 from crashkit.evidence.session import ProbeSession
 
 GRACE_SECONDS = 10.0
@@ -23,7 +25,7 @@ STUCK_SECONDS = 60.0
 
 _SHORT_COMPILATION_SECONDS = 2.0
 
-Stop = Literal["past", "stuck", "slow-reference", "cancelled"]
+Stop = Literal["past", "failed", "stuck", "slow-reference", "cancelled"]
 
 
 class StoppedError(Exception):
@@ -56,6 +58,11 @@ def age(since: float | None) -> float:
     return 0.0 if since is None else time.time() - since
 
 
+def _patience() -> float:
+    """A busy machine takes longer over the same work."""
+    return PATIENCE_SECONDS * max(1.0, os.getloadavg()[0] / cores())
+
+
 @dataclass(kw_only=True)
 class Watch:
     """A `Watcher` that raises `StoppedError`."""
@@ -66,6 +73,8 @@ class Watch:
     is_past: Callable[[State], bool]
     grace: float
     is_hang_expected: bool = False
+    has_failed: Callable[[], bool] | None = None
+    """For a failure that the program survives."""
     past_since: float | None = None
 
     def tick(self) -> None:
@@ -75,7 +84,9 @@ class Watch:
             raise StoppedError("cancelled")
         if self.is_hang_expected and age(state.busy_since) > STUCK_SECONDS and state.begun > state.ended:
             raise StoppedError("stuck")
-        if age(state.comparing_since) > PATIENCE_SECONDS:
+        if self.has_failed and self.has_failed():
+            raise StoppedError("failed")
+        if age(state.comparing_since) > _patience():
             raise StoppedError("slow-reference")
         if self.past_since is None and self.is_past(state):
             self.past_since = time.time()
@@ -86,7 +97,7 @@ class Watch:
         self.session.before_kill()
 
     def _is_worth_waiting(self, state: State) -> bool:
-        if state.comparing_since or (state.running_since and age(state.running_since) < PATIENCE_SECONDS):
+        if state.comparing_since or (state.running_since and age(state.running_since) < _patience()):
             self.past_since = time.time() - self.grace / 2  # The program's own end may follow at once.
             return True
         is_compiling_forever = age(self.past_since) > 3 * self.grace

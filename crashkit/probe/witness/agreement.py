@@ -7,6 +7,7 @@ is run again or on inputs that differ in their last bits.
 
 from __future__ import annotations
 
+import math
 from typing import Any, Iterable, NamedTuple, Sequence
 
 
@@ -47,7 +48,10 @@ def agreement_of(
     spreads = [0.0] * len(errors)
     for variation in variations:
         moved = (_errors(again, wanted, tolerance)[0] for again, wanted in zip(variation, reference))
-        spreads = list(map(max, spreads, moved))
+        # A nudge that leads out of the function's domain must not excuse every result.
+        spreads = [
+            max(spread, each) if math.isfinite(each) else spread for spread, each in zip(spreads, moved)
+        ]
         if all(beyond <= tolerance.spreads * spread for (_, beyond), spread in zip(errors, spreads)):
             return Agreement(True, f"its results are within {largest:.1g} of {name}, which vary as much")
     worst = max(whole for whole, beyond in errors if beyond)

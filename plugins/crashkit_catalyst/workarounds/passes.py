@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import json
 import re
 from collections.abc import Iterator
 
@@ -67,26 +68,32 @@ def _without_own(case: Case) -> Iterator[Change]:
             experiments.through([each for each in steps if each.name not in names])
         )
 
-    optional = [name for name in _OPTIONAL if any(each.name == name for each in steps)]
+    present = {each.name for each in steps}
+    optional = [name for name in _OPTIONAL if name in present]
     cures_any = (
         case.bundle.crash.phase == Phase.RUN or lab.run(without(optional), module).verdict != Verdict.SAME
     )
-    for group in [[name] for name in optional] if cures_any else [optional]:
+    # Whether the guilty pass is optional, the module and then the comparison will show.
+    guilty = [[name] for name in case.suspects() if name in present and name not in optional]
+    for group in filter(None, guilty + ([[name] for name in optional] if cures_any else [optional])):
+        texts = tuple(dict.fromkeys(each.text for each in steps if each.name in group))
+        what = f"the optional passes ({', '.join(group)})" if group[1:] else f"the pass {group[0]}"
         yield Change(
-            summary=f"Compile without the pass {group[0]} at {places(uses)}"
-            if len(group) == 1
-            else f"Compile without the optional passes ({', '.join(group)})",
-            cost=_OPTIONAL[group[0]],
-            files=applied(edit for use in uses for edit in _with_pipelines(use, group[0])),
+            summary=f"Compile without {what} at {places(uses)}",
+            cost=_OPTIONAL.get(
+                group[0], "The function may run slower, and a later edit to it may need the pass."
+            ),
+            files=applied(edit for use in uses for edit in _with_pipelines(use, texts)),
             screen=without(group),
         )
 
 
-def _with_pipelines(use: Use, name: str) -> list[Edit]:
+def _with_pipelines(use: Use, texts: tuple[str, ...]) -> list[Edit]:
     options, imports = use.file.spell("catalyst.CompileOptions", use.node)
     own = keyword_of(use.call, "pipelines")
     stages = f"{options}().get_stages()" if own is None else use.file.source(own)
-    value = f'[(stage, [p for p in passes if "{name}" not in p]) for stage, passes in {stages}]'
+    test = f"not in {json.dumps(texts)}" if texts[1:] else f"!= {json.dumps(texts[0])}"
+    value = f"[(stage, [p for p in passes if p {test}]) for stage, passes in {stages}]"
     edits = (
         use.with_keyword("pipelines", value)
         if use.call

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-import dataclasses
 from collections.abc import Iterator, Sequence
 
 from packaging.version import Version
@@ -30,7 +29,7 @@ _NO_ARRAYS = (
     ast.Starred,
 )
 _STATIC = ("shape", "ndim", "size", "dtype", "len", "range", "tuple", "list", "int", "partial")
-_SHOWN = 48
+_SHOWN, _NAMED = 48, 3
 
 
 def changes(case: Case) -> list[Change] | str:
@@ -113,17 +112,17 @@ def _change(origins: Sequence[Origin], is_public: bool) -> Change:
     for each in origins:
         barrier, imports = each.file.spell(_PUBLIC if is_public else _PRIVATE, each.node)
         edits += [*imports, *each.file.surround(each.node, f"{barrier}(", ")")]
-    first = origins[0]
-    text = " ".join(first.file.source(first.node).split())
-    text = text if len(text) <= _SHOWN else f"{text[: _SHOWN - 3]}..."
-    more = f" and {len(origins) - 1} more" if origins[1:] else ""
-    change = Change(
-        summary=f"Put an optimization barrier on `{text}` at {first.file.name}:{first.node.lineno}{more}",
-        cost=_COST,
+    first, named = origins[0], ", ".join(f"`{_quoted(each)}`" for each in origins[:_NAMED])
+    more = f" and {len(origins) - _NAMED} more" if origins[_NAMED:] else ""
+    return Change(
+        summary=f"Put an optimization barrier on {named}{more} at {first.file.name}:{first.node.lineno}",
+        cost=_COST
+        if is_public
+        else f"{_COST} In this release the function is private, and has no derivative.",
         files=applied(edits),
     )
-    return (
-        change
-        if is_public
-        else dataclasses.replace(change, cost=f"{_COST} This release has it as a private function only.")
-    )
+
+
+def _quoted(origin: Origin) -> str:
+    text = " ".join(origin.file.source(origin.node).split())
+    return text if len(text) <= _SHOWN else f"{text[: _SHOWN - 3]}..."

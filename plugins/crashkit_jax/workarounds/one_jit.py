@@ -40,7 +40,7 @@ def changes(case: Case) -> list[Change] | str:
     return [
         Change(
             summary=f"Disable the pass {names[0]} for the jit at {use.place}",
-            cost=f"That one function does not get {names[0]}, and may run slower.",
+            cost=f"That one function does not get {names[0]}, and may run slower. No other jit may call it.",
             files=applied(_with_option(use, flags.disabling(case, names[0]))),
         )
         for use in uses

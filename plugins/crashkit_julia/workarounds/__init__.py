@@ -16,6 +16,7 @@ def remedies() -> list[Remedy]:
     return [
         Remedy(name="inlining", summary="Change what is inlined", changes=changes.inlining),
         Remedy(name="optimisation", summary="Lower the optimisation level", changes=changes.optimisation),
+        Remedy(name="no-inlining", summary="Inline nothing", changes=changes.no_inlining),
         Remedy(name="interpreter", summary="Interpret", changes=changes.interpreting, is_last_resort=True),
     ]
 

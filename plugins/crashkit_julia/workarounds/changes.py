@@ -18,18 +18,16 @@ _LAUNCH = re.compile(rb"^[^#\n]*?@(?:cuda|roc|metal|oneapi)(?=[ \t])(?!.*always_
 _MODULE = re.compile(rb"^[ \t]*module[ \t]+\w+[^\n]*\n(?![ \t]*end\b)", re.MULTILINE)
 _HEAD = re.compile(rb"(?:\xef\xbb\xbf)?(?:[ \t]*#(?!=)[^\n]*\n)*")
 _RESTART = "{check} || (run(`$(Base.julia_cmd()) {options} $(@__FILE__) $ARGS`); exit())"
-_RESTARTS = " The patched copy starts Julia again with it, which giving the option yourself spares."
+_RESTARTS = " Give the option yourself, or make the change, which starts Julia again with it."
 
 
 def inlining(case: Case) -> list[Change]:
-    option = _option(
-        case,
-        "--inline=no",
-        "can_inline == 0",
-        "Nothing is inlined, so code runs many times slower.",
-        "INLINE=no",
-    )
-    return [*_annotations(case), *_inlined_kernels(case), *option]
+    return [*_annotations(case), *_inlined_kernels(case)]
+
+
+def no_inlining(case: Case) -> list[Change]:
+    cost = "Nothing is inlined, so code runs many times slower."
+    return list(_option(case, "--inline=no", "can_inline == 0", cost, "INLINE=no"))
 
 
 def optimisation(case: Case) -> list[Change]:
@@ -132,6 +130,7 @@ def _option(case: Case, option: str, check: str, cost: str, embedded: str) -> It
             summary=f"Start Julia with {option}",
             cost=cost + _RESTARTS,
             files={main: _with_line(case.sources[main], line, None)},
+            options=(option,),
         )
 
 

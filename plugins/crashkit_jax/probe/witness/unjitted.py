@@ -21,7 +21,7 @@ else:
 MAX_SECONDS = 30.0
 """Of CPU time, for one run of the reference."""
 
-_CALLS = ("pjit", "jit", "closed_call", "core_call", "checkpoint", "remat", "remat2")
+_CALLS = ("pjit", "jit", "closed_call", "core_call", "checkpoint", "remat", "remat2", "eval_jaxpr")
 _CALLS_WITH_RULES = ("custom_jvp_call", "custom_vjp_call", "custom_vjp_call_jaxpr")
 _VARIATIONS = 2
 _LAST_BITS = 4
@@ -93,15 +93,18 @@ class _Interpreter:
         if primitive.name in (*_CALLS, *_CALLS_WITH_RULES):
             inner = next(params[key] for key in ("jaxpr", "call_jaxpr", "fun_jaxpr") if key in params)
             return self.run(inner, inputs)
-        if primitive.name == "cond":
+        if primitive.name == "cond" and params.get("branches_platforms") is None:
             return self.run(params["branches"][int(inputs[0])], inputs[1:])
-        if primitive.name == "while":
+        if (
+            primitive.name == "while" and not params["cond_jaxpr"].out_avals[0].shape
+        ):  # It has one under vmap.
             return self._loop(params, inputs)
         if primitive.name == "scan" and params["length"]:
             return self._scan(equation, inputs)
         bound = primitive.get_bind_params(params)
         functions, params = bound if isinstance(bound, tuple) else ((), bound)
-        outputs = primitive.bind(*functions, *inputs, **params)
+        with equation.ctx.manager:
+            outputs = primitive.bind(*functions, *inputs, **params)
         return list(outputs) if primitive.multiple_results else [outputs]
 
     def _loop(self, params: dict[str, Any], inputs: list[Any]) -> list[Any]:

@@ -1,0 +1,30 @@
+"""`workaround` on the real Catalyst."""
+
+from pathlib import Path
+
+import pytest
+
+from support import REPRODUCERS, capture, cli_json, python_of, write
+from workaround_support import by_name, outcomes, run_with
+
+# One step of gradient descent on the model, from its closed form <Z> = cos(feature) cos(angle).
+STEP = [0.30238991, 0.29629736, 0.29868301]
+
+
+@pytest.mark.parametrize(
+    ("release", "offered", "parameter_shift"),
+    [("0.13.0", ["diff-method", "gradient-method"], []), ("0.15.0", ["gradient-method"], ["same"])],
+)
+def test_the_hybrid_model_gets_what_works_in_its_release(release, offered, parameter_shift):
+    """On 3 qubits, where it fails as on 22, which take minutes to simulate."""
+    python, case = python_of(f"catalyst-{release}"), REPRODUCERS / "catalyst" / "hybrid-model-adjoint"
+    program = write("model.py", (case / "program.py").read_text().replace("QUBITS = 22", "QUBITS = 3"))
+    capture("--no-check", "--python", python, program)
+    result = cli_json("workaround", "b", env={"CRASHKIT_CACHE_DIR": str(Path("no releases").absolute())})
+    assert list(by_name(result)) == offered
+    assert outcomes(result, "diff-method") == parameter_shift
+    assert outcomes(result, "device") == ["same"]
+    for each in result["workarounds"]:
+        assert each["compared"]
+        printed = run_with(each, python, program)
+        assert list(map(float, printed.strip("[]\n").split())) == pytest.approx(STEP, abs=1e-6)
