@@ -35,7 +35,7 @@ def examine(clinic: Clinic) -> Examination | None:
     series = _series(python)
     newer = list(_newer_than_its_series(python, series))
     problems = [*(newer if attempt.failure else ()), *_devices(python, series)]
-    if linker is None or "CATALYST_CC" in (attempt.failure or ""):
+    if linker is None or (attempt.failure and "Unable to link" in attempt.output):
         problems.append(_no_linker(linker))
     devices = {
         entry.name

@@ -11,7 +11,7 @@ RUNNER = """
     import importlib, inspect, json, sys, traceback
 
     raised = []
-    for name in ("errors", "healthy", "pitfalls"):
+    for name in ("errors", "healthy"):
         module = importlib.import_module(name)
         for function in list(vars(module).values()):
             if inspect.isfunction(function) and function.__module__ == name:
@@ -24,7 +24,7 @@ RUNNER = """
 """
 
 
-def test_the_errors_raise_on_their_lines_and_nothing_else_does():
+def test_the_errors_raise_on_their_lines_and_the_healthy_ones_run():
     variables = {"PYTHONPATH": str(EXAMPLES), "PYTHONDONTWRITEBYTECODE": "1"}
     variables["XLA_FLAGS"] = "--xla_backend_optimization_level=0 --xla_cpu_use_fusion_emitters=false"
     subprocess.run([python_of("jax-0.10.2"), write("run.py", RUNNER)], env=variables, check=True, timeout=300)

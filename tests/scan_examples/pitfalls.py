@@ -1,4 +1,4 @@
-"""Each function runs under the real JAX, and is wrong or slow on the line that names a rule."""
+"""Each function runs without an error, and is wrong or slow on the line that names a rule."""
 # ruff: noqa
 
 import random
