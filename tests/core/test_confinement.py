@@ -16,6 +16,7 @@ from crashkit.probe import confine
 from crashkit.run import confinement
 from crashkit.run.plan import Confinement, RunPlan
 from crashkit.run.supervisor import run_detached
+from support import capture, cli, write
 
 ATTEMPTS = """
 import os, shutil, socket, sys
@@ -186,3 +187,34 @@ def test_a_misspelt_choice_is_refused(monkeypatch):
     monkeypatch.setenv(confinement.VARIABLE, "of")
     with pytest.raises(CrashkitError, match="auto, landlock, bubblewrap or off"):
         confinement.enforcement()
+
+
+def test_reducing_a_harmful_program_does_no_harm(results, servers):
+    """It does its damage only once the marker is there, so the capture itself is harmless."""
+    calls, arrived = servers
+    marker, file = results / "empty", results / "run.csv"
+    write(
+        "project/program.py",
+        f"""
+        import contextlib, os, socket
+        if os.path.exists({str(marker)!r}):
+            with contextlib.suppress(OSError):
+                os.remove({str(file)!r})
+            with contextlib.suppress(OSError):
+                {calls[0]}
+        os.abort()
+        """,
+    )
+    marker.rmdir()
+    capture("project/program.py")
+    marker.mkdir()
+
+    result = cli("reduce", "b", "--source", "--jobs=1")
+    assert (result.returncode, "not confined" in result.stderr) == (0, False), result.stderr
+    assert_untouched(results)
+    assert arrived() == 0
+
+    result = cli("reduce", "b", "--source", "--jobs=1", "-o", "again", env={confinement.VARIABLE: "off"})
+    assert "Candidates are not confined" in result.stderr.splitlines()[0]
+    assert not file.exists()
+    assert arrived() == 1

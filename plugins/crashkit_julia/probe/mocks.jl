@@ -60,13 +60,3 @@ function like(@nospecialize(value))::String
     fields = Any[like(getfield(value, index)) for index in 1:fieldcount(type)]
     return string(value isa Ref ? "Ref" : nameof(type), "(", join(fields, ", "), ")")
 end
-
-"Arguments of these types, if they are all numbers, arrays of numbers or values without fields."
-function plain_examples(types::Vector{Any})::String
-    texts = map(types) do type
-        is_number(type) && return one_of(type)
-        type <: Array && is_number(eltype(type)) && return filled(eltype(type), ones(Int, ndims(type)), nothing)
-        return like(type.instance)
-    end
-    return join(texts, ", ")
-end

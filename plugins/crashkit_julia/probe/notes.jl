@@ -69,8 +69,7 @@ function narrow(calls::Vector{String}, names::Vector{String})
     end
     for (name, callee, signature) in pending
         types = collect(Any, signature.parameters)[2:end]
-        values = Mocks.attempt(Mocks.plain_examples, types)
-        note(string("method\t", name, "\t", join(map(Mocks.named, types), "\x1f"), "\t", something(values, "?")))
+        note(string("method\t", name, "\t", join(map(Mocks.named, types), "\x1f")))
         precompile(callee, (types...,))
     end
     note("survived")

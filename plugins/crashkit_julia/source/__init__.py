@@ -60,10 +60,13 @@ def reduce(lab: SourceLab) -> None:
     search = Search(lab)
     _cut(search)
     if not lab.is_careful:
-        _run(search, _STRUCTURE)
+        if not search.best.sees_data:  # Otherwise the loader would be reduced only to be replaced.
+            _run(search, _STRUCTURE)
         watching.mock_values(search)
+        statements.drop_unread(search)
         _run(search, _STRUCTURE, _EXPRESSIONS, _DETAILS)
         statements.drop_stops(search)
+        starts.call_instead(search)
     files.drop_files(search)
     while files.merge_files(search) or command.simplify_command(search):
         if not lab.is_careful:

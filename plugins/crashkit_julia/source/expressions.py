@@ -26,29 +26,15 @@ _COMPOUND = (
 _LISTS = ("argument_list", "tuple_expression", "vector_expression")
 _FOREIGN = ("ccall", "llvmcall", "Base.llvmcall", "Core.Intrinsics.llvmcall", "precompile")
 """Their arguments are a declaration, and to remove one is never to simplify."""
-_SHAPED = (
-    "ones",
-    "zeros",
-    "rand",
-    "randn",
-    "fill",
-    "vcat",
-    "hcat",
-    "println",
-    "print",
-    "string",
-    "max",
-    "min",
-)
+_SHAPED = ("ones", "zeros", "rand", "randn", "fill")
+_VARIADIC = ("vcat", "hcat", "println", "print", "string", "max", "min", "tuple")
 
 
 def take_operands(search: Search) -> None:
     def choices(program: Program) -> Iterator[Choice]:
         for node in _expressions(program, *_COMPOUND):
-            for part in _parts(node):
-                is_doing = any(each.type in (*CALLS, "macrocall_expression") for each in part.walk())
-                if is_doing or not node.is_in("block") or (part.children and _is_last(node)):
-                    yield Choice.at(node, node.to(syntax.as_operand(part, node)))
+            for part in (each for each in _parts(node) if _may_stand_for(each, node, program)):
+                yield Choice.at(node, node.to(syntax.as_operand(part, node)))
 
     search.each(choices)
 
@@ -58,13 +44,7 @@ def drop_elements(search: Search) -> None:
 
     def choices(program: Program) -> Iterator[Choice]:
         for listed in _expressions(program, *_LISTS):
-            elements = list(listed.children)
-            if listed.type == "argument_list" and not (
-                listed.parent and listed.parent.children[0].text in _SHAPED
-            ):
-                elements = [each for each in elements if each.type == "named_argument"]
-            elif listed.is_in("index_expression", "argument_list") and _is_declared(listed):
-                continue
+            elements = _optional(listed)
             half = len(elements) // 2
             halves = [elements[1:], elements[half:], elements[:half]] if len(elements) > 3 else []
             for going in (*halves, *([each] for each in elements)):
@@ -80,6 +60,7 @@ def use_constants(search: Search) -> None:
     """In the place of a name or a call, where that lets a definition or a parameter go."""
 
     def choices(program: Program) -> Iterator[Choice]:
+        functions = {name for each in program.items if syntax.is_function(each.core) for name in each.binds}
         for node in _expressions(program, *CALLS, "identifier", "field_expression", "index_expression"):
             is_value = node.is_in("argument_list", "binary_expression") or (
                 node.is_in("assignment") and node.parent and node.parent.children[-1] is node
@@ -87,6 +68,7 @@ def use_constants(search: Search) -> None:
             own = (
                 each.text for each in node.walk() if each.text in program.bound and not names.is_field(each)
             )
+            is_value = is_value and node.text not in functions
             if is_value and any(not each[0].isupper() for each in own) and not _is_declared(node):
                 yield Choice.at(node, node.to("1"))
 
@@ -100,6 +82,16 @@ def shrink_literals(search: Search) -> None:
                 yield from (Choice.at(node, node.to(each)) for each in _smaller(node))
 
     search.each(choices)
+
+
+def _optional(listed: Node) -> list[Node]:
+    elements = list(listed.children)
+    if listed.type == "argument_list":
+        callee = listed.parent.children[0].text if listed.parent else ""
+        sizes = [each for each in elements[callee == "fill" :] if each.type == "integer_literal"]
+        keywords = [each for each in elements if each.type == "named_argument"]
+        return sizes[1:] if callee in _SHAPED else elements if callee in _VARIADIC else keywords
+    return [] if len(elements) == 1 or _is_declared(listed) else elements
 
 
 def _smaller(literal: Node) -> Sequence[str]:
@@ -136,7 +128,8 @@ def _parts(node: Node) -> list[Node]:
     if node.type in (*CALLS, "macrocall_expression"):
         parts = [] if node.children[0].text in _FOREIGN else list(syntax.arguments_of(node))
     elif node.type in ("index_expression", "comprehension_expression"):
-        parts = list(node.children[:1])
+        is_typed_vector = node.children[0].text[0].isupper() and node.children[-1].type == "vector_expression"
+        parts = list(node.children[-1].children if is_typed_vector else node.children[:1])
     elif node.type == "assignment":
         parts = list(node.children[-1:])
     elif node.type == "string_literal":
@@ -157,6 +150,24 @@ def _parts(node: Node) -> list[Node]:
         if not (each.type == "identifier" and each.text[0].isupper() and len(each.text) > 1)
     )
     return sorted(wanted, key=lambda each: each.start - each.end)
+
+
+def _may_stand_for(part: Node, node: Node, program: Program) -> bool:
+    """A candidate that throws costs several that pass, since Julia compiles the code that prints the error."""
+    is_pair = node.type == "binary_expression" and node.children[1].text == "=>"
+    is_callee = node.parent is not None and node.is_in(*CALLS) and node.parent.children[0] is node
+    is_index = (
+        node.parent is not None and node.is_in("index_expression") and node.parent.children[0] is not node
+    )
+    if is_pair or is_index or node.is_in("field_expression") or (is_callee and part.type == "identifier"):
+        return False
+    if any(each.type in (*CALLS, "macrocall_expression") for each in part.walk()):
+        return True
+    if node.is_in("block"):
+        return bool(part.children) and _is_last(node)
+    if part.type.endswith("_literal") and node.type in (*CALLS, "macrocall_expression"):
+        return node.children[0].text in program.bound and node.children[0].text[0].islower()
+    return True
 
 
 def _is_last(statement: Node) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
@@ -124,13 +125,16 @@ def _inlined_variables(program: Program) -> Iterator[Choice]:
         if not uses:
             yield Choice.at(statement, statement.to(value.text))
         elif len(uses) == 1 or not value.children:
-            swaps = [each.to(_in_place(value, each)) for each in uses]
+            swaps = [_in_place(value, each) for each in uses]
             if all(_width(use, swap.text) <= MAX_WIDTH for use, swap in zip(uses, swaps, strict=True)):
                 yield Choice(("variable", assignment.text, len(uses)), [statement.gone(), *swaps])
 
 
-def _in_place(value: Node, use: Node) -> str:
-    return f"({value.text})" if use.is_in("string_interpolation") else syntax.as_operand(value, use)
+def _in_place(value: Node, use: Node) -> Edit:
+    if use.parent is None or not use.is_in("string_interpolation"):
+        return use.to(syntax.as_operand(value, use))
+    plain = re.fullmatch(r'"([^"$]*)"|(\d+)', value.text)
+    return use.parent.to((plain[1] or plain[2] or "") if plain else f"$({value.text})")
 
 
 def _value(statement: Node) -> str:

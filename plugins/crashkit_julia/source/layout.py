@@ -9,9 +9,11 @@ from collections.abc import Iterator
 
 from crashkit.abilities.source import Project
 from crashkit.crash import Crash
+from crashkit.reduce.source import keeping
 from crashkit.reduce.source.edits import Edit, edited
 from crashkit_julia.launch import VIA
 from crashkit_julia.source import syntax, tokens
+from crashkit_julia.source.command import Command
 from crashkit_julia.source.inlining import MAX_WIDTH
 from crashkit_julia.source.program import COMPILERS, Program
 from crashkit_julia.source.syntax import Node
@@ -54,12 +56,21 @@ def with_header(project: Project, crash: Crash) -> Project:
     lines = [
         " with ".join(filter(None, (f"Fails on Julia {julia.version if julia else ''}".strip(), versions)))
     ]
-    if project.variables or len(project.arguments) > 1:
-        settings = [f"{name}={shlex.quote(value)}" for name, value in sorted(project.variables.items())]
-        is_embedded = project.arguments[:2] == ("-m", VIA)
-        words = ("crashkit", "capture", "--via", "juliacall") if is_embedded else ("julia",)
+    # A path on this machine tells a maintainer nothing.
+    settings = [
+        f"{name}={shlex.quote(value)}"
+        for name, value in sorted(project.variables.items())
+        if "/" not in value
+    ]
+    command = Command.of(project)
+    if settings or len(command.words) > 1:
+        options = tuple(each for each in command.options if each != ("-m", VIA))
+        runner = "julia" if options == command.options else "crashkit capture --via juliacall"
+        script = f"{keeping.NAME}.jl" if len(project.files) == 1 else command.script
         lines.append(
-            " ".join(["Run:", *settings, shlex.join((*words, *project.arguments[2 * is_embedded :]))])
+            " ".join(
+                ["Run:", *settings, runner, shlex.join(Command(options, script, command.arguments).words)]
+            )
         )
     header = "".join(f"# {' '.join(line.split())}\n" for line in lines)
     return project.with_file(project.entry, header + project.files[project.entry])

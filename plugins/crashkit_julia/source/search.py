@@ -92,7 +92,8 @@ def changed(project: Project, edits: Iterable[Edit]) -> Project | None:
     idle = {each.node.text for each in before.unused}
     candidate = edited(candidate, (each.node.gone() for each in after.unused if each.node.text not in idle))
     candidate = edited(candidate, Program.of(candidate).stale_names(before))
-    return None if _missing(before, Program.of(candidate)) else candidate
+    after = Program.of(candidate)
+    return candidate if after.items and not _missing(before, after) else None
 
 
 def without(project: Project, statements: Sequence[Node], *edits: Edit) -> Project | None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from crashkit.abilities.source import Project
@@ -19,6 +19,16 @@ from crashkit_julia.source.watching import NOTES, observe
 _NAME = re.compile(r"[^\W\d][\w!]*")
 _UNIT = re.compile(r"((?:\w+\.)*[^\W\d][\w!]*)\((.*)\)")
 _OF_CORE = re.compile(r"(?<![\w.])(?=(?:LLVMPtr|AddrSpace|SimpleVector|BFloat16)\b)")
+_VALUES = {
+    "Int64": "1",
+    "Float64": "1.0",
+    "Float32": "1f0",
+    "Bool": "true",
+    "String": '""',
+    "Nothing": "nothing",
+}
+_NUMBER = r"(?:U?Int|Float|ComplexF)\d+"
+_ARRAY = re.compile(rf"(Vector|Matrix|Array)\{{({_NUMBER}|Bool)(?:, ?(\d))?\}}")
 _KERNEL_COMPILERS = {
     "CUDA": "cufunction",
     "CUDAnative": "cufunction",
@@ -33,8 +43,6 @@ _COMPILING = re.compile(rf"\b(?:\w+\.)?(?:{'|'.join(_KERNEL_COMPILERS.values())}
 class Method:
     name: str
     types: Sequence[str]
-    values: str | None = None
-    """Arguments of those types, where there are plain ones."""
 
     @classmethod
     def named(cls, unit: str | None) -> Method | None:
@@ -42,16 +50,18 @@ class Method:
         if found is None or '"' in found[2] or "#" in found[2]:  # A closure's type has no name that lasts.
             return None
         types = [_OF_CORE.sub("Core.", each.removeprefix("::")) for each in parameters(found[2]) if each]
-        return cls(found[1], types, None if types else "")
+        return cls(found[1], types)
 
     @property
-    def tuple(self) -> str:
-        return f"({', '.join(self.types)}{',' * (len(self.types) == 1)})"
+    def precompiled(self) -> str:
+        return f"precompile({self.name}, ({', '.join(self.types)}{',' * (len(self.types) == 1)}))"
 
-    def compilations(self) -> Iterator[str]:
-        if self.values is not None:
-            yield f"{self.name}({self.values})"
-        yield f"precompile({self.name}, {self.tuple})"
+    def called(self, program: Program) -> str | None:
+        """If it is plain to see what a value of each type is."""
+        empty = (each for each in program.items if each.core.type in syntax.TYPES and not each.core.body)
+        known = {**_VALUES, **{name: f"{name}()" for each in empty for name in each.binds}}
+        values = [value for each in self.types if (value := known.get(each) or _example(each))]
+        return f"{self.name}({', '.join(values)})" if len(values) == len(self.types) else None
 
 
 def start_from_unit(search: Search, project: Project) -> bool:
@@ -61,7 +71,8 @@ def start_from_unit(search: Search, project: Project) -> bool:
     if method is None or crash.phase == Phase.RUN:
         return False
     launches = [f"{each}({method.name}, Tuple{{{', '.join(method.types)}}})" for each in _compilers(project)]
-    return search.attempt(*(_starting(project, each) for each in (*launches[:1], *method.compilations())))
+    starts = filter(None, (*launches[:1], method.precompiled, method.called(Program.of(project))))
+    return search.lab.problem.first(_starting(project, each) for each in starts) is not None
 
 
 def start_from_callee(search: Search) -> None:
@@ -83,15 +94,29 @@ def start_from_callee(search: Search) -> None:
     lists = (f"String[{', '.join(map(quoted, each))}]" for each in (calls, functions))
     notes = observe(search, best, [last.to(f"{NOTES}.narrow({', '.join(lists)})")])[1]
     if notes and notes[-1][0] == "method":
-        _, name, types, values = notes[-1]
-        method = Method(name, types.split("\x1f") if types else (), None if values == "?" else values)
-        starts = [_starting(best, each) for each in method.compilations()]
-        # A method that was inlined or folded into its caller has left no note of its own, and stays.
-        idle = _idle(program, best.entry, notes)
-        spare = [
-            _starting(edited(best, (each.gone() for each in idle)), each) for each in method.compilations()
-        ]
-        search.attempt(*(spare[:1] if idle else ()), *starts)
+        _, name, types = notes[-1]
+        start = Method(name, types.split("\x1f") if types else ()).precompiled
+        spare = edited(best, (each.gone() for each in _idle(program, best.entry, notes)))
+        search.attempt(_starting(spare, start), _starting(best, start))
+
+
+def call_instead(search: Search) -> None:
+    """A call is what people would write, and shows that a release with the fix runs the code too."""
+    for call in search.program.nodes("call_expression"):
+        given = syntax.arguments_of(call)
+        if call.children[0].text == "precompile" and len(given) == 2 and given[1].type == "tuple_expression":
+            text = Method(given[0].text, [each.text for each in given[1].children]).called(search.program)
+            if text and search.lab.adopt(changed(search.best, [call.to(text)])):
+                return
+
+
+def _example(type: str) -> str | None:
+    if re.fullmatch(_NUMBER, type):
+        return f"{type}(1)"
+    if array := _ARRAY.fullmatch(type):
+        dimensions = {"Vector": 1, "Matrix": 2}.get(array[1]) or int(array[3] or 1)
+        return f"ones({array[2]}{', 1' * dimensions})"
+    return None
 
 
 def _idle(program: Program, file: str, notes: Sequence[Sequence[str]]) -> list[syntax.Node]:

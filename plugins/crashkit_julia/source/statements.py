@@ -23,6 +23,13 @@ def drop_unused(search: Search) -> None:
     search.attempt(without(search.best, [each.node for each in search.program.unused]))
 
 
+def drop_unread(search: Search) -> None:
+    """All the assignments at once that nothing else needs."""
+    statements = (each for block in search.program.nodes("block") for each in block.children)
+    assignments = [each for each in statements if syntax.is_assignment(syntax.bare(each))]
+    search.attempt(without(search.best, [each for each in assignments if not is_struct_field(each)]))
+
+
 def drop_imports(search: Search) -> None:
     """Early, since loading packages is most of what a test costs."""
 
@@ -46,7 +53,11 @@ def drop_statements(search: Search) -> None:
 
         def at_depth(program: Program, depth: int = depth) -> list[Node]:
             blocks = (each for each in program.nodes("block") if _depth(each) == depth)
-            found = (each for block in blocks for each in block.children if each.text != STOP)
+            actions = [each.node for each in program.actions if each.node.text != STOP]
+            vital = actions if len(actions) == 1 else ()
+            found = (
+                each for block in blocks for each in block.children if each.text != STOP and each not in vital
+            )
             return [each for each in found if not is_struct_field(each) and each.type != "module_definition"]
 
         if all(_depth(each) < depth for each in search.program.nodes("block")):

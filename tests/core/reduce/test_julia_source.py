@@ -150,6 +150,11 @@ def test_a_function_that_is_called_once_is_inlined():
     ]
 
 
+def test_a_variable_is_inlined_into_code_and_into_strings():
+    text = 'const T = "i64"\nn = a + 1\nboom("add $T $(T)", 2n)'
+    assert after(inlining.inline_variables, text, "boom") == ['boom("add i64 i64", 2(a + 1))']
+
+
 def test_calls_give_way_to_arguments_and_literals_shrink():
     assert after(expressions.take_operands, "y = sum(2 .* boom(x)) + 1", r"boom\(") == ["boom(x)"]
     assert after(expressions.shrink_literals, "boom(22, 3000, 0x10, 2.75f0)", r", \d{3}") == [
@@ -256,7 +261,7 @@ def test_the_result_is_tidy_and_names_the_versions_that_fail():
     )
     project = dataclasses.replace(project, arguments=("-O3", "main.jl"))
     assert next(source.presentations(Lab(project, ()), project)).files["main.jl"].splitlines() == [
-        *("# Fails on Julia 1.10.4 with CUDA 5.4.2", "# Run: julia -O3 main.jl", "using CUDA", ""),
+        *("# Fails on Julia 1.10.4 with CUDA 5.4.2", "# Run: julia -O3 reproducer.jl", "using CUDA", ""),
         *(
             "function f(a,",
             "    b)",
