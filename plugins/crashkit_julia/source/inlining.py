@@ -124,7 +124,7 @@ def _inlined_variables(program: Program) -> Iterator[Choice]:
         value, uses = assignment.children[-1], program.names_around(assignment).uses_of(binding)
         if not uses:
             yield Choice.at(statement, statement.to(value.text))
-        elif len(uses) == 1 or not value.children:
+        elif len(uses) == 1 or not value.children or value.type == "string_literal":
             swaps = [_in_place(value, each) for each in uses]
             if all(_width(use, swap.text) <= MAX_WIDTH for use, swap in zip(uses, swaps, strict=True)):
                 yield Choice(("variable", assignment.text, len(uses)), [statement.gone(), *swaps])
