@@ -37,16 +37,13 @@ class Owner(msgspec.Struct, frozen=True):
 
     def is_at_work(self, folder: Path, since: float) -> bool:
         """`since` is when the draft was made."""
-        try:
-            with (folder / HEARTBEAT).open(errors="replace") as file:
-                beat = file.read(20)
-        except OSError:
-            beat = ""
+        beat, path = "", folder / HEARTBEAT
+        if path.is_file():
+            with contextlib.suppress(OSError), path.open(errors="replace") as file:
+                since, beat = path.stat().st_mtime, file.read(20)  # It is empty while it is being written.
         if beat == _LEFT:
             return False
         if self.machine != _machine():
-            if not beat.isdecimal() and (folder / HEARTBEAT).is_file():  # Being written, perhaps.
-                since = (folder / HEARTBEAT).stat().st_mtime
             return abs(time.time() - (int(beat) if beat.isdecimal() else since)) < SILENT_SECONDS
         try:
             process = psutil.Process(self.pid)

@@ -29,6 +29,11 @@ def platform_of(environment: Environment) -> str:
     return (environment.devices or "cpu").partition(":")[0]
 
 
+def compiled_for(environment: Environment) -> str:
+    """The platform whose compiler failed, whether or not the program had its devices."""
+    return environment.target.platform if environment.target else platform_of(environment)
+
+
 def is_present(platform: str) -> bool:
     if platform == "cpu" or any(Path(each).exists() for each in _DEVICES.get(platform, ())):
         return True

@@ -31,13 +31,17 @@ def bundle_for(target, module="", packages=PINS, variables=None):
         variables=variables or {},
     )
     ir = tuple(IRFile(f"ir/{name}", "stablehlo", role) for role, name in files.items())
-    crash = Crash(frontend="jax", kind="verifier", phase="compile", message="no", environment=environment, ir=ir)
+    crash = Crash(
+        frontend="jax", kind="verifier", phase="compile", message="no", environment=environment, ir=ir
+    )
     return devices.with_target(crashkit.Bundle(Path("b"), crash).save(), {})
 
 
 def planned(bundle):
     here = Path("here")
-    request = crashkit.ReplayRequest(bundle=bundle, module=here, interpreter=here, is_same_compiler=True, scratch=here)
+    request = crashkit.ReplayRequest(
+        bundle=bundle, module=here, interpreter=here, is_same_compiler=True, scratch=here
+    )
     return replay.plan(request)
 
 
@@ -54,7 +58,10 @@ def described(monkeypatch, platform, found, **attributes):
     package.__path__ = [str(Path(crashkit_jax.__file__).with_name("probe"))]
     monkeypatch.setitem(sys.modules, package.__name__, package)
     backend = types.SimpleNamespace(
-        platform=platform, platform_version="PJRT C API\nsome build", devices=lambda: found, process_index=lambda: 1
+        platform=platform,
+        platform_version="PJRT C API\nsome build",
+        devices=lambda: found,
+        process_index=lambda: 1,
     )
     description = importlib.import_module("probe_alone.devices").Description(backend)
     description.add_accelerator()
@@ -69,7 +76,10 @@ def test_a_real_pod_is_described_by_its_devices(monkeypatch):
     ]
     description, target = described(monkeypatch, "tpu", chips)
     assert (target.name, target.topology, target.process, target.processes) == ("tpu:v5p", "2x2x4", 1, 4)
-    assert (target.compile_only, description.target["topology"]["chips_per_host_bounds"]) == (False, [2, 2, 1])
+    assert (target.compile_only, description.target["topology"]["chips_per_host_bounds"]) == (
+        False,
+        [2, 2, 1],
+    )
 
 
 def test_a_real_gpu_gives_its_own_description(monkeypatch):
@@ -78,7 +88,11 @@ def test_a_real_gpu_gives_its_own_description(monkeypatch):
         for each in range(16)
     ]
     description, target = described(monkeypatch, "gpu", gpus, target_config="core_count: 114")
-    assert (target.name, target.topology, description.gpu_config) == ("cuda:sm_90", "1x2x8", "core_count: 114")
+    assert (target.name, target.topology, description.gpu_config) == (
+        "cuda:sm_90",
+        "1x2x8",
+        "core_count: 114",
+    )
 
 
 def test_on_a_machine_with_a_tpu_a_compilation_still_leaves_it_alone(monkeypatch):
@@ -111,7 +125,9 @@ def test_a_chosen_target_has_room_for_the_module(name, count, chip, shape):
     assert (topology.chip, topology.shape) == (chip, shape)
 
 
-@pytest.mark.parametrize("name", ["", "rocm", "tpu:v99", "cuda:sm_80:2x2", "cpu:x86", "tpu:v5e:2x", "tpu:v4:999x999"])
+@pytest.mark.parametrize(
+    "name", ["", "rocm", "tpu:v99", "cuda:sm_80:2x2", "cpu:x86", "tpu:v5e:2x", "tpu:v4:999x999"]
+)
 def test_an_unknown_target_is_one_clear_line(name):
     assert_one_clear_line(cli("replay", bundle_for(V5E).path, "--target", name))
 
@@ -189,3 +205,16 @@ def test_a_tpu_dump_tells_its_slice_and_its_flags(mark, newline):
         Path(f"dump/module_0001.jit_step.{name}").write_text(mark + text, newline=newline)
     target = capture_dump("dump", check=False).bundle.crash.environment.target
     assert (target.name, target.topology, target.flags) == ("tpu:v4", "2x4x4", ("--xla_tpu_a=true",))
+
+
+def test_an_error_of_llvm_in_a_kernel_is_the_line_before_the_stack():
+    log = write(
+        "run.log",
+        """
+        E0101 08:59:45.314430   126 xtile_compiler.cc:460] LLVM Fatal Error while compiling Triton kernel: Bad size
+         Context:
+        F0101 08:59:45.314471   126 error_handler.cc:44] *** Begin stack trace ***
+        """,
+    )
+    crash = capture_log(log).bundle.crash
+    assert (crash.message, crash.other_failures) == ("LLVM ERROR in Triton kernel: Bad size", ())

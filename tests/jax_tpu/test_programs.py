@@ -4,6 +4,8 @@ import textwrap
 
 import crashkit
 from accelerators import as_if_on_hardware, capture
+from crashkit.api.checks import doctor
+from crashkit.api.workarounds import workaround
 from crashkit.existing import capture_dump
 from support import line_of, python_of, write
 
@@ -38,7 +40,7 @@ def test_a_module_of_four_hosts_replays_on_one_without_any():
     assert crashkit.replay(as_if_on_hardware(bundle, processes=4)).verdict == "same"
 
 
-def test_a_flag_of_libtpu_is_recorded_and_recovered_from_a_dump():
+def test_a_flag_of_libtpu_is_recorded_and_recovered_from_a_dump_and_worked_around():
     flag = "--xla_tpu_scoped_vmem_limit_kib=1024"
     path = program(f"""
         os.environ["LIBTPU_INIT_ARGS"] = "{flag}"
@@ -51,11 +53,14 @@ def test_a_flag_of_libtpu_is_recorded_and_recovered_from_a_dump():
         jax.jit(layer).lower(jax.ShapeDtypeStruct((65536, 512), jnp.float32, sharding=chip)).compile()
     """)
     captured = capture(path, TPU).bundle.crash
-    for crash in (captured, capture_dump("b/dump", python=python_of(TPU)).bundle.crash):
+    dumped = capture_dump("b/dump", python=python_of(TPU)).bundle
+    for crash in (captured, dumped.crash):
         assert (crash.kind, crash.ir_verdict) == ("out-of-memory", "same")
         assert flag in crash.environment.target.flags
         assert "needs 4.00M of the chip's scoped memory, and may have 1.00M" in crash.causes[0].summary
         assert crash.user_location.line == line_of(path, "pallas_call")
+    (found,) = workaround(dumped, jobs=1).workarounds
+    assert found.env["LIBTPU_INIT_ARGS"].endswith("--xla_tpu_scoped_vmem_limit_kib=32768")
 
 
 def test_a_kernel_that_cannot_be_lowered_points_to_its_line():
@@ -70,3 +75,8 @@ def test_a_kernel_that_cannot_be_lowered_points_to_its_line():
     crash = capture(path, TPU).bundle.crash
     assert (crash.kind, crash.phase, crash.environment.target.name) == ("unsupported", "lower", "tpu:v6e")
     assert (crash.user_location.line, crash.user_location.function) == (line_of(path, "jnp.sort"), "ranked")
+
+
+def test_the_doctor_has_the_variables_too(runs):
+    assert not doctor(python=python_of(TPU)).problems
+    assert runs

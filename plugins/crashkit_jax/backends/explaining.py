@@ -7,7 +7,7 @@ from pathlib import Path
 
 import msgspec
 
-from crashkit import Bundle, Kind, Location
+from crashkit import Bundle, Kind, Location, Phase
 from crashkit.bundle import DUMP, EXCEPTION
 from crashkit.crash import Cause
 from crashkit.logs.locations import is_users
@@ -25,6 +25,12 @@ _SCOPED_CURE = (
 def explained(bundle: Bundle) -> Bundle:
     crash = bundle.crash
     is_memory = crash.kind == Kind.OUT_OF_MEMORY
+    if (
+        is_memory
+        and crash.phase == Phase.COMPILE
+        and not re.search(r"(?i)\b(hbm|[vs]mem|device)\b", crash.message)
+    ):
+        return bundle  # The compiler's own memory ran out, which the module's buffers take none of.
     if not is_memory and crash.environment.target is None:
         return bundle
     logs = [EXCEPTION] if EXCEPTION in crash.logs else crash.logs[:1]

@@ -1,6 +1,7 @@
 """What can be said of the shipped corpus without running it."""
 
 import json
+import re
 import subprocess
 import sys
 
@@ -37,7 +38,7 @@ def test_a_case_shows_its_bug_and_its_header_is_an_environment_where_it_does(cas
 
 def test_environments_are_pinned_exactly_and_named_for_their_release():
     for name, definition in ENVIRONMENTS.items():
-        assert name == f"{definition.frontend}-{definition.release}"
+        assert re.sub(r"-(tpu|cuda)$", "", name) == f"{definition.frontend}-{definition.release}"
         assert len(definition.versions) == len(definition.requirements)
 
 
@@ -46,7 +47,8 @@ def test_nox_has_a_session_for_each_environment():
         [sys.executable, "-m", "nox", "--list", "--json"], cwd=ROOT, capture_output=True, check=True
     )
     sessions = {each["session"] for each in json.loads(listed.stdout)}
-    assert {f"{each.frontend}({name})" for name, each in ENVIRONMENTS.items()} <= sessions
+    own = {"jax-0.10.2-tpu": "jax-tpu", "jax-0.10.2-cuda": "jax-cuda"}
+    assert {own.get(name, f"{each.frontend}({name})") for name, each in ENVIRONMENTS.items()} <= sessions
 
 
 def test_quick_takes_one_environment_with_the_bug_and_one_without():
