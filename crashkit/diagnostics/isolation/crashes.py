@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -80,6 +81,15 @@ def _is_instruction(op: Op) -> bool:
     return bool(op.results) and not op.name.endswith((".constant", ".call"))
 
 
+def _outermost(root: Op) -> Iterator[Op]:
+    """The instructions, without what is inside one, such as the addition of a sum."""
+    for op in (each for block in root.blocks for each in block.ops):
+        if _is_instruction(op):
+            yield op
+        if not op.results or len(list(walk(op))) > _MAX_NESTED:
+            yield from _outermost(op)
+
+
 def _instructions(module: Module) -> Iterator[tuple[Op, Module]]:
     """Each as a module of its own. Constants stay what they are, and all other operands become parameters."""
     main = next((each for each in module.functions if each.symbol == "main" and returned_by(each)), None)
@@ -106,7 +116,7 @@ def _finding(
     frontend = plugins.find_frontend(crash.frontend)
     culprit = frontend.blame(bench, path, shorten=False) if isinstance(frontend, Blamer) else None
     return Finding(
-        ops=tuple(op.name.replace("mhlo.", "stablehlo.") for op in filter(_is_instruction, module.ops)),
+        ops=tuple(re.sub(r"^mhlo\.", "stablehlo.", op.name) for op in _outermost(module.root)),
         user_location=place or crash.user_location,
         path=str(folder.write(f"module{path.suffix}", path.read_bytes())),
         message=crash.message,

@@ -76,6 +76,15 @@ def _attributes(attributes: Any) -> dict[str, str]:
     return {attributes[index].name: str(attributes[index].attr) for index in range(len(attributes))}
 
 
+def _attributes_of(op: Any) -> dict[str, str]:
+    """The bindings cannot hand out an attribute of complex numbers, and some abort when asked for one."""
+    if not (op.name.endswith(".constant") and "complex<" in str(op.results[0].type)):
+        return _attributes(op.attributes)
+    text = op.get_asm(print_generic_op_form=True, use_local_scope=True, assume_verified=True)
+    start, type_ = text.index("dense<"), str(op.results[0].type)
+    return {"value": text[start : text.index(type_, start)] + type_}
+
+
 @functools.lru_cache(maxsize=4096)
 def _place(location: str) -> Place | None:
     for function, file, line in _FRAME.findall(location):
@@ -156,7 +165,7 @@ class _Reader:
             is_unpacking = op.name.endswith(".get_tuple_element")  # Of an older release's callback.
             operands = [] if is_unpacking else [values[each] for each in _arrays(op.operands)]
             defined = _arrays(op.results)
-            attributes = _attributes(op.attributes)
+            attributes = _attributes_of(op)
             target = attributes.get("call_target_name", "").strip('"')
             if _COLLECTIVE.search(op.name) or _COLLECTIVE.search(target):
                 raise UncheckableError(f"its devices exchange data by hand ({target or op.name})")

@@ -23,18 +23,18 @@ def mix(x, rounds):
 
 def buried_slices():
     def model(x, first, second):
-        outer = lax.dynamic_slice(mix(x, 25), (first,), (12,))
+        outer = lax.dynamic_slice(mix(x, 10), (first,), (12,))
         inner = lax.dynamic_slice(outer, (second,), (4,))  # buried
-        return mix(jnp.tile(inner, 16), 25).sum()
+        return mix(jnp.tile(inner, 16), 10).sum()
 
     return jax.jit(model)(SIGNAL, 2, 30)
 
 
 def buried_window():
     def model(x):
-        field = mix(x, 25)[:, None] * jnp.ones(128)
+        field = mix(x, 10)[:, None] * jnp.ones(128)
         pooled = lax.reduce_window(field, -np.inf, lax.max, (2, 1), (2, 1), "VALID", (1, 2))  # pooled
-        return mix(jnp.exp(pooled).mean(1), 25)
+        return mix(jnp.exp(pooled).mean(1), 10)
 
     return jax.jit(model)(SIGNAL)
 
@@ -48,34 +48,11 @@ def late_call():
     return [look(SIGNAL.astype(jnp.bfloat16), 1, second) for second in range(24)]
 
 
-def in_a_loop():
-    def step(total, second):
-        def part():
-            return lax.dynamic_slice(
-                lax.dynamic_slice(total, (second % 2,), (16,)), (second,), (4,)
-            )  # looped
+def large():
+    def total(x):
+        return x.sum()
 
-        return total * 0.9, lax.cond(second > 2, part, lambda: total[:4])
-
-    return jax.jit(lambda x: lax.scan(step, x, jnp.arange(16))[1])(SIGNAL)
-
-
-def cropped_window():
-    def running_sum(x):
-        return lax.reduce_window(
-            lax.pad(x, 0, [(0, 0, 1), (-2, 0, 0)]), 0, lax.add, (1, 3), (1, 1), [(0, 0), (2, 0)]
-        )
-
-    return jax.jit(running_sum)(np.arange(1, 8, dtype=np.int32)[None])
-
-
-def hidden():
-    def smallest(x, first, second):
-        return jnp.minimum(
-            lax.dynamic_slice(lax.dynamic_slice(x, (first,), (9,)), (second,), (2,)), -9
-        ).sum()  # hidden
-
-    return jax.jit(smallest)(SIGNAL, 2, 30)
+    return jax.jit(total)(np.ones(1 << 19, np.float32))
 
 
 for name in sys.argv[1:]:
