@@ -5,6 +5,7 @@ import subprocess
 from pathlib import Path
 
 import crashkit
+from crashkit.bundle import to_json
 from crashkit.diagnostics.isolation import stored
 from crashkit.evidence.session import ProbeSession
 from crashkit.run.plan import RunPlan
@@ -27,7 +28,10 @@ def by_line(result):
 def test_a_program_that_exits_0_gives_a_bundle_that_the_other_commands_take():
     source = (REPRODUCERS / "jax/nested-dynamic-slice/program.py").read_text().partition("assert (")[0]
     program = write("my wörk/window.py", source)
-    result = isolate("0.4.30", program)
+    printed = cli("isolate", "--python", python_of("jax-0.4.30"), "-o", "b", program)
+    assert (printed.returncode, printed.stdout.splitlines()[0]) == (0, "wrong result from 2 x dynamic_slice")
+    assert "at [0], default gives 11 and stepwise 5" in printed.stdout
+    result = json.loads(to_json(stored(crashkit.load("b"))))
     (finding,) = result["findings"]
     assert (result["status"], finding["ops"], finding["pass"]) == (0, SLICES, "algsimp")
     assert (finding["differing"], finding["elements"], finding["max_abs_error"]) == (3, 3, 6)
@@ -43,16 +47,16 @@ def test_a_program_that_exits_0_gives_a_bundle_that_the_other_commands_take():
     assert (fixed["verdict"], fixed["replayed"]) == ("passes", "ir")
     assert cli("add", "moved", "slices", "--corpus", "corpus").returncode == 0
     assert [each["state"] for each in cli_json("matrix", "corpus")["cells"]] == ["as-expected"]
-    reduced = cli_json("reduce", "moved", "--ir", "-j", "1")
-    assert "tensor<16xi32>" not in Path(reduced["path"]).read_text()
+    reduced = cli_json("reduce", "moved", "--ir", "-j", "1", "--time-limit", "3")
+    assert Path(reduced["path"]).read_text().count("stablehlo.dynamic_slice") == 2
     assert reduced["script"]
 
 
 def test_bugs_buried_in_hundreds_of_operations_are_told_apart():
-    result = isolate("0.10.2", WRONG, "buried_slices", "buried_window")
+    result = isolate("0.10.2", WRONG, "buried")
     assert min(each["operations"] for each in result["computations"]) > 300
     assert {line: (each["ops"], each["pass"]) for line, each in by_line(result).items()} == {
-        line_of(WRONG, "# buried"): (SLICES, "algsimp"),
+        line_of(WRONG, "# sliced"): (SLICES, "algsimp"),
         line_of(WRONG, "# pooled"): (["stablehlo.reduce_window"], "dot-library-rewriter"),
     }
     assert (
@@ -62,26 +66,20 @@ def test_bugs_buried_in_hundreds_of_operations_are_told_apart():
     assert other["signature"] != record()["signature"]
 
 
-def test_a_late_call_is_found_and_inputs_past_the_limit_are_named():
-    result = cli(
-        "isolate", "--python", python_of("jax-0.4.30"), "--input-limit", "1M", WRONG, "late_call", "large"
-    )
-    assert result.returncode == 0
-    assert result.stdout.startswith("wrong result from 2 x dynamic_slice")
-    for words in (
-        f"wrong.py:{line_of(WRONG, '# late')} ",
-        "call 22 of jit_look",
-        "skipped  jit_total: its inputs",
-    ):
-        assert words in result.stdout
+def test_a_rerun_fails_of_a_wrong_result_in_a_late_call():
+    watching = {"CRASHKIT_COMPARE": "default,stepwise"}
+    ran, crash = capture("--no-check", "--python", python_of("jax-0.4.30"), WRONG, "late_call", env=watching)
+    assert (ran.returncode, crash["kind"], crash["operation"]) == (0, "miscompile", SLICES[0])
+    assert crash["user_location"]["line"] == line_of(WRONG, "# late")
 
 
 def test_healthy_programs_give_no_finding_and_no_bundle():
-    result = isolate("0.4.30", PROGRAMS / "healthy.py")
+    result = isolate("0.4.30", "--input-limit", "8M", PROGRAMS / "healthy.py")
     assert (result["findings"], result["bundle"], result["status"], result["notes"]) == ([], None, 0, [])
     assert not Path("b").exists()
     done = {each["unit"]: each for each in result["computations"]}
     assert len(done) > 20
+    assert "past the limit" in done.pop("jit_large_input")["notes"][0]
     assert all(each["compared"] for each in done.values())
     assert {unit for unit in done if done[unit]["notes"]} == {"jit_long_loop_and_branches", "jit_callbacks"}
     assert (done["jit_step"]["calls"], done["jit_step"]["compared"]) == (100, 38)

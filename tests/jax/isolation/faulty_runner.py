@@ -53,7 +53,7 @@ def hidden(x):
 
 
 def cropped(x):
-    padded = lax.pad(x.astype(jnp.int32), 0, [(0, 0, 0), (-2, 0, 0)])
+    padded = lax.pad(x[:1].astype(jnp.int32), 0, [(0, 0, 1), (-2, 0, 0)])
     return lax.reduce_window(padded, 0, lax.add, (1, 3), (1, 1), [(0, 0), (2, 0)])
 
 

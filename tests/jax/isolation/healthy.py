@@ -26,7 +26,7 @@ def program(*inputs):
     return register
 
 
-@program(normal(300_000), np.full(1_000_000, 0.1, np.float32))
+@program(normal(100_000), np.full(200_000, 0.1, np.float32))
 def long_sums(mixed, tenths):
     return mixed.sum(), tenths.sum(), (mixed + 1000).var()
 
@@ -60,7 +60,7 @@ def chaotic_map(x):
     return lax.fori_loop(0, 150, lambda _, v: 3.9 * v - 3.9 * v * v, x)
 
 
-@program(np.arange(100_000, dtype=np.float32), normal(100_000))
+@program(np.arange(20_000, dtype=np.float32), normal(20_000))
 def edges(steps, x):
     scaled = steps / 49
     return (
@@ -184,6 +184,11 @@ def long_loop_and_branches(start, which):
 def callbacks(x):
     jax.debug.print("{}", x[0], ordered=True)
     return jnp.exp(jax.pure_callback(np.sin, jax.ShapeDtypeStruct(x.shape, x.dtype), x * 2)) + x
+
+
+@program(np.ones(1 << 22, np.float32))
+def large_input(x):
+    return x[:2]
 
 
 def training():

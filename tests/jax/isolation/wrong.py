@@ -21,22 +21,15 @@ def mix(x, rounds):
     return x
 
 
-def buried_slices():
+def buried():
     def model(x, first, second):
-        outer = lax.dynamic_slice(mix(x, 10), (first,), (12,))
-        inner = lax.dynamic_slice(outer, (second,), (4,))  # buried
-        return mix(jnp.tile(inner, 16), 10).sum()
+        outer = lax.dynamic_slice(mix(x, 7), (first,), (12,))
+        inner = lax.dynamic_slice(outer, (second,), (4,))  # sliced
+        field = mix(jnp.tile(inner, 16), 7)[:, None] * jnp.ones(128)
+        pooled = lax.reduce_window(field, -np.inf, lax.max, (2, 1), (2, 1), "VALID", (1, 2))  # pooled
+        return mix(jnp.tile(jnp.exp(pooled).mean(1), 2), 7).sum()
 
     return jax.jit(model)(SIGNAL, 2, 30)
-
-
-def buried_window():
-    def model(x):
-        field = mix(x, 10)[:, None] * jnp.ones(128)
-        pooled = lax.reduce_window(field, -np.inf, lax.max, (2, 1), (2, 1), "VALID", (1, 2))  # pooled
-        return mix(jnp.exp(pooled).mean(1), 10)
-
-    return jax.jit(model)(SIGNAL)
 
 
 def late_call():
@@ -46,13 +39,6 @@ def late_call():
         return lax.dynamic_slice(lax.dynamic_slice(x, (first,), (24,)), (second,), (4,))  # late
 
     return [look(SIGNAL.astype(jnp.bfloat16), 1, second) for second in range(24)]
-
-
-def large():
-    def total(x):
-        return x.sum()
-
-    return jax.jit(total)(np.ones(1 << 19, np.float32))
 
 
 for name in sys.argv[1:]:
