@@ -10,6 +10,11 @@ from crashkit.abilities.source import PythonHints
 _QJIT, _CATALYST = 'MODULE("pennylane").qjit', 'MODULE("catalyst")'
 _CIRCUIT = re.compile(r"\bquantum\.device\b(?!_)")
 _MEASUREMENT = re.compile(r"\bquantum\.(expval|var|probs|sample|counts|state)\b")
+# Operations are printed in their own syntax or in the generic one, depending on the release.
+_ALLOCATION = re.compile(r'quantum\.alloc(?:\( *|"\(\) <?\{nqubits_attr = )(\d+)')
+_CONSTANT = re.compile(r"(%\w+) = .*stablehlo\.constant.*dense<(\d+)> : tensor<i64>")
+_SCALAR = re.compile(r'(%\w+) = "?tensor\.extract\W+?(%\w+)')
+_EXTRACT = re.compile(r"quantum\.extract\W+?%\w+(?:(?:, |\[)(%\w+)|(?:\[ *|\) <?\{idx_attr = )(\d+))")
 
 
 def python_hints(crash: Crash) -> PythonHints:
@@ -28,10 +33,27 @@ def python_hints(crash: Crash) -> PythonHints:
 
 
 def has_drifted(original: str, candidate: str) -> bool:
-    """A circuit may go as a whole. One that measures nothing trips checks on its results for a reason of its own."""
-    return _silent_circuits(candidate) > _silent_circuits(original)
+    """A circuit may go as a whole, but not become one that no release could run.
+
+    One that measures nothing trips the checks on its results for a reason of its own. One that uses a wire which
+    its device lacks shows the same bug, but would go on failing once that is fixed.
+    """
+    before, after = (
+        [each for each in re.split(r"\bfunc\.func\b", module) if _CIRCUIT.search(each)]
+        for module in (original, candidate)
+    )
+    return any(
+        any(map(fault, after)) and not any(map(fault, before)) for fault in (_is_silent, _lacks_a_wire)
+    )
 
 
-def _silent_circuits(module: str) -> int:
-    functions = re.split(r"\bfunc\.func\b", module)
-    return sum(bool(_CIRCUIT.search(each)) and not _MEASUREMENT.search(each) for each in functions)
+def _is_silent(circuit: str) -> bool:
+    return not _MEASUREMENT.search(circuit)
+
+
+def _lacks_a_wire(circuit: str) -> bool:
+    values = dict(_CONSTANT.findall(circuit))
+    values |= {name: values[source] for name, source in _SCALAR.findall(circuit) if source in values}
+    wires = [values.get(name, number) for name, number in _EXTRACT.findall(circuit)]
+    count = sum(map(int, _ALLOCATION.findall(circuit)))
+    return count > 0 and any(int(each) >= count for each in wires if each)

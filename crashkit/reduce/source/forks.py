@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+import shutil
 import sys
 import threading
 from collections.abc import Callable, Iterator, Mapping
@@ -20,6 +21,7 @@ from crashkit.run.supervisor import DETACHED_LOG
 from crashkit.run.workers import SERVER, WarmWorker
 
 _OWN_MODULES = ("crashkit_probe.source.candidate",)
+_TEMPORARY = "tmp"
 _KINDS_KEPT = 2
 """Workers are large, so those of all but the latest sets of variables are closed."""
 
@@ -62,8 +64,14 @@ def _package(module: str) -> str:
 class Station:
     worker: WarmWorker
     session: ProbeSession
+    folder: Path
+    """Its forks may write here too, since a library may have noted the temporary folder at its import."""
     variables: Changes
     """As a fresh process would start with them."""
+
+    def clear(self) -> None:
+        for each in (*self.session.folder.glob("*-*"), *(self.folder / _TEMPORARY).glob("*/")):
+            shutil.rmtree(each, ignore_errors=True)
 
 
 class Stations:
@@ -108,9 +116,9 @@ class Stations:
         server = RunPlan(
             command=(str(self._oracle.interpreter), str(SERVER), *_OWN_MODULES, *warmth.preload),
             cwd=folder,
-            variables=self._oracle.variables_for(changed, folder),
+            variables=self._oracle.variables_for(changed, folder / _TEMPORARY),
             limits=self._oracle.limits,
             confinement=Confinement(folder, self._caches, (self._folder,)),
         )
         worker = WarmWorker(session.instrument(server), folder / DETACHED_LOG)
-        return Station(worker, session, self._oracle.variables_for(plan, folder))
+        return Station(worker, session, folder, self._oracle.variables_for(plan, folder))

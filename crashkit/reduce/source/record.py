@@ -38,6 +38,8 @@ class SourceReduction(msgspec.Struct, frozen=True, kw_only=True):
     """Those that it must be started with."""
     needs_data: bool = False
     """Whether it fails only beside the user's data. Otherwise it was confirmed in a clean folder."""
+    forked: bool = False
+    """Whether candidates were forks of a warm worker, and not fresh processes."""
     confinement: str | None = None
     """What kept candidates from writing outside their folder, if anything did."""
     verdicts: dict[Verdict, int] = {}

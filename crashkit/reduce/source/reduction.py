@@ -159,6 +159,7 @@ def _reduce(
             **({"PYTHONPATH": search_path} if search_path not in ("", ".") else {}),
         },
         needs_data=search.reads_data(best),
+        forked=bool(search.baseline.warmths),
         confinement=" and ".join(confinement.enforcement().means) or None,
         verdicts=dict(search.verdicts),
         steadiness=steadiness,

@@ -147,8 +147,7 @@ class Runner:
             log, None if manner.takes_notes else self.hints.own.last_words, self.oracle.bundle.crash
         )
         with self._stations.taken(plan, warmth, changes) as station:
-            for journal in station.session.folder.glob("*-*"):
-                shutil.rmtree(journal, ignore_errors=True)
+            station.clear()
             start = environment_of(station.variables)
             restored = {name: start.get(name) for name in changes}
             details = {"imported_under": changes, "restored": restored, "gates": sorted(warmth.gates)}
@@ -158,7 +157,7 @@ class Runner:
                 launching,
                 command=(launching.command[0], *launching.command[-2:]),
                 variables={"PYTHONPATH": search_path, **self._for_notes(manner, scratch)},
-                confinement=Confinement(scratch, self._caches, (station.session.folder,)),
+                confinement=Confinement(scratch, self._caches, (station.folder,)),
             )
             watcher = _Watcher(self, station.session)
             outcome = station.worker.run(

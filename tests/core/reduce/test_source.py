@@ -167,8 +167,9 @@ def test_variables_that_a_library_reads_at_import_are_respected(tmp_path):
     Path("site-packages/lib.py").rename(site / "lib.py")
     capture("--python", "venv/bin/python", "p/main.py")
 
-    _, text = reduced()
+    result, text = reduced()
 
+    assert result["forked"]
     assert code_of(text) == ["import os", 'os.environ["LIB_MODE"] = "on"', "import lib", 'lib.run("key")']
 
 

@@ -51,7 +51,13 @@ def test_relative_and_star_imports_and_packages_without_init():
         "import pkg.deep.leaf\nfrom pkg import *\nresult = (pkg.deep.leaf.value(), shown, pkg.base.NAME, abs(-1))",
         pkg_X___init__="from .base import *\nfrom . import base",
         pkg_X_base="__all__ = ['shown']\nshown = 1\nabs = None\nNAME = __name__",
-        pkg_X_deep_X_leaf="from ..base import shown\ndef value():\n    from .. import base\n    return shown + base.shown",
+        pkg_X_deep_X_leaf="""
+        from ..base import shown, shown as copy
+        del copy
+        def value():
+            from .. import base
+            return shown + base.shown
+        """,
     )
     assert result == (2, 1, "pkg.base", 1)
 
@@ -119,3 +125,19 @@ def test_a_circuit_may_go_but_not_lose_its_last_measurement():
     assert not has_drifted(two, module("quantum.device [...]", "quantum.expval %0"))
     assert not has_drifted(two, module("stablehlo.fft"))
     assert has_drifted(two, module("quantum.device [...]", "quantum.device_release"))
+
+
+@pytest.mark.parametrize(
+    "circuit",
+    [
+        "%0 = quantum.alloc( COUNT) : !quantum.reg\n%1 = quantum.extract %0[ 1] : !quantum.reg",
+        """%c = stablehlo.constant dense<1> : tensor<i64>
+        %5 = "quantum.alloc"() {nqubits_attr = COUNT : i64} : () -> !quantum.reg
+        %6 = "tensor.extract"(%c) : (tensor<i64>) -> i64
+        %7 = "quantum.extract"(%5, %6) : (!quantum.reg, i64) -> !quantum.bit""",
+    ],
+)
+def test_a_device_keeps_the_wires_that_are_used(circuit):
+    three, two, one = (f"quantum.device\n{circuit}\nquantum.expval".replace("COUNT", each) for each in "321")
+    assert not has_drifted(three, two)
+    assert has_drifted(three, one)

@@ -42,7 +42,7 @@ class _Merger:
         self._meanings = Meanings(script)
         self._order: list[ast.stmt] = []
         self._files: list[str] = []
-        self._changes: dict[int, ast.AST | list[ast.AST]] = {}
+        self._changes: dict[int, ast.AST | Sequence[ast.AST]] = {}
         self._references: list[tuple[ast.Name, Symbol]] = []
         """New names, to be spelt once it is known what clashes."""
         self._assigned: list[tuple[Function, ast.Name]] = []
@@ -114,10 +114,18 @@ class _Merger:
                 self._changes[id(node)] = ast.Constant(script.places.name_of(file))
             elif node.id == "__file__" and (posixpath.dirname(file) or ".") != script.cwd:
                 self._changes[id(node)] = ast.Constant(f"./{posixpath.relpath(file, script.cwd)}")
+        elif isinstance(node, ast.Delete) and any(map(self._is_imported, node.targets)):
+            kept = [
+                each for each in node.targets if not self._is_imported(each)
+            ]  # Other modules share it now.
+            self._changes[id(node)] = [ast.Delete(kept)] * bool(kept)
         elif isinstance(node, ast.Name) and node.id != FILE:
             self._follow(node, self._meanings.of(self._scopes.of(node)), node)
         elif isinstance(node, ast.Call) and (file_name := placeholder_in(node, FILE)):
             self._follow(node, stem_of(file_name), node.func)
+
+    def _is_imported(self, node: ast.expr) -> bool:
+        return isinstance(node, ast.Name) and self._scopes.is_library(node)
 
     def _follow(self, node: ast.expr, meaning: Meaning | None, site: ast.AST) -> None:
         """Through `package.module.name`, as far as it leads through modules."""

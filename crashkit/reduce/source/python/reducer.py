@@ -92,6 +92,7 @@ class _Reducer:
             statements.drop_annotations,
             statements.drop_unused,
             lambda _: self._make_one_file(),
+            statements.drop_files,
         ]
         cutting: list[Pass] = [self._observing(data.mock_sources), lambda _: search.shed_data()]
         if search.is_careful:
@@ -113,7 +114,6 @@ class _Reducer:
             *[functions.make_parameters, functions.lift_methods] * mocks,
             functions.drop_parameters,
             inlining.inline_functions,
-            statements.drop_files,
         ]
         small: list[Pass] = [
             expressions.shrink_literals,

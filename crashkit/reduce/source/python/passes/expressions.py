@@ -15,6 +15,7 @@ from crashkit.reduce.source.python.script import Script
 from crashkit.reduce.source.python.tree import (
     base_of,
     changed,
+    expression,
     fresh,
     is_traced,
     mocks_of,
@@ -81,6 +82,8 @@ def _parts(script: Script, node: ast.expr) -> Iterator[ast.expr]:
 
 def _operands(script: Script, node: ast.expr) -> list[ast.expr]:
     found: list[ast.expr] = []
+    if _is_numbers(node):
+        return found
     if isinstance(node, ast.Call):
         found = [*node.args, *(each.value for each in node.keywords)]
         base = base_of(node.func)
@@ -115,6 +118,11 @@ def _mocks(script: Script, node: ast.expr) -> Iterator[ast.expr]:
         yield mock(node)
         if not is_traced(node) and not is_plain(script, node):
             yield mock(node, VARIED)
+        value, first = note(node).value, note(node).first
+        if first and first != value and first.mocks:
+            yield expression(first.mocks[0])
+        if value and value.shape and not value.is_traced and note(statement).is_failing:
+            yield ast.Constant(1.0)
 
 
 def _shortened(script: Script, node: ast.expr) -> Iterator[ast.expr]:
@@ -163,6 +171,18 @@ def _is_numbers(node: ast.AST) -> bool:
     return all(isinstance(each, ast.Tuple | ast.Constant | ast.UnaryOp) for each in walk(node))
 
 
+def _is_tied(script: Script, number: ast.AST) -> bool:
+    parent = script.forest.parent(number)
+    call = script.forest.parent(parent) if isinstance(parent, ast.Tuple) else parent
+    is_reshape = isinstance(call, ast.Call) and getattr(call.func, "attr", None) == "reshape"
+    is_fixed = (
+        is_reshape
+        and "-1" not in ast.unparse(call)
+        and len(getattr(parent, "elts", None) or getattr(call, "args", ())) > 2
+    )
+    return is_fixed or _is_axes(script, number)
+
+
 def _is_axes(script: Script, item: ast.AST) -> bool:
     """Whether the item is in a permutation or a table of axes, which no edit of one number leaves valid."""
     row = script.forest.parent(item)
@@ -202,7 +222,7 @@ def shrink_literals(problem: ScriptProblem) -> None:
         whole = [
             each
             for each in constants
-            if type(each.value) is int and each.value > 1 and not _is_axes(script, each)
+            if type(each.value) is int and each.value > 1 and not _is_tied(script, each)
         ]
         numbers = Counter(each.value for each in whole if isinstance(each.value, int))
         for number in sorted(numbers, reverse=True):

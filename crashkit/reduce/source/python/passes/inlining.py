@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from crashkit.reduce.engine import one_by_one
 from crashkit.reduce.source.python.forest import Forest
 from crashkit.reduce.source.python.passes import ScriptProblem
-from crashkit.reduce.source.python.passes.statements import Edit
+from crashkit.reduce.source.python.passes.statements import Edit, is_spelt_out
 from crashkit.reduce.source.python.scopes import Symbol, parameters, unused_name
 from crashkit.reduce.source.python.script import Script
 from crashkit.reduce.source.python.tree import (
@@ -183,11 +183,15 @@ def _expanded(
 
 
 def inline_imports(problem: ScriptProblem) -> None:
-    """`from a import b` for one use of `b` is a line too many beside `import a`."""
+    """`from a import b` for one use of `b` is a line too many beside `import a`, and `import a.b` may say too much."""
 
     def edits(script: Script) -> Iterator[Edit]:
         forest = script.forest
         whole = {alias.name for each in forest.all(ast.Import) for alias in each.names}
+        for plain in forest.all(ast.Import):
+            package = plain.names[0].name.partition(".")[0]
+            if not plain.names[0].asname and not is_spelt_out(script, plain):
+                yield functools.partial(script.edited, {id(plain): ast.Import([ast.alias(package)])})
         for statement in forest.all(ast.ImportFrom):
             uses = forest.scopes.used(forest.scopes.of(alias := statement.names[0]))
             if len(uses) == 1 and statement.module in whole & script.libraries:

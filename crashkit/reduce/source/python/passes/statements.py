@@ -7,7 +7,10 @@ import functools
 from collections.abc import Callable, Iterator, Sequence
 
 from crashkit.reduce.engine import in_chunks, one_by_one
+from crashkit.reduce.source.python.forest import Forest
+from crashkit.reduce.source.python.meanings import Meanings
 from crashkit.reduce.source.python.passes import ScriptProblem
+from crashkit.reduce.source.python.places import stem_of
 from crashkit.reduce.source.python.script import Script
 from crashkit.reduce.source.python.sweep import Uses
 from crashkit.reduce.source.python.tree import (
@@ -32,13 +35,23 @@ def without(script: Script, nodes: Sequence[ast.AST], **options: bool) -> Script
 
 
 def drop_files(problem: ScriptProblem) -> None:
-    def dropped(script: Script, names: Sequence[str]) -> Script:
-        forest = type(script.forest)(
-            {name: tree for name, tree in script.forest.trees.items() if name not in names}
-        )
-        return script.with_forest(forest)
+    """Those that no import names. A test must tell, since a program can also load them by other means."""
 
-    in_chunks(problem, lambda script: [name for name in script.forest.trees if name != script.entry], dropped)
+    def unnamed(script: Script) -> list[str]:
+        forest, meanings = script.forest, Meanings(script)
+        imports = forest.all(ast.Import | ast.ImportFrom)
+        stems = {stem for each in imports for stem in meanings.loaded_by(each, forest.file(each))}
+        others = (name for name in forest.trees if name != script.entry)
+        return [
+            name for name in others if not any(f"{each}/".startswith(f"{stem_of(name)}/") for each in stems)
+        ]
+
+    def dropped(script: Script, names: Sequence[str]) -> Script:
+        return script.with_forest(
+            Forest({name: tree for name, tree in script.forest.trees.items() if name not in names})
+        )
+
+    in_chunks(problem, unnamed, dropped)
 
 
 def docstrings(script: Script) -> list[ast.Expr]:
@@ -148,9 +161,8 @@ def _droppable(script: Script) -> list[ast.stmt]:
     def is_needed(statement: ast.stmt) -> bool:
         if id(statement) in pinned:
             return False
-        if isinstance(statement, ast.Import) and "." in (name := statement.names[0].name):
-            # A fork has it either way, so no test would miss it.
-            return script.files[forest.file(statement)].count(name) > 1
+        if isinstance(statement, ast.Import) and is_spelt_out(script, statement):
+            return True
         symbols = [each for each in uses.defined[id(statement)] if not isinstance(each, str)]
         only = [forest.scopes.bound(each) for each in symbols if len(forest.scopes.bound(each)) == 1]
         is_only = any(forest.statement(node) is statement for (node,) in only)
@@ -162,6 +174,12 @@ def _droppable(script: Script) -> list[ast.stmt]:
         if not isinstance(each, ast.Pass | ast.Return) and not is_needed(each)
     )
     return [each for each in found if isinstance(each, Definition) or not holds_failure(each)]
+
+
+def is_spelt_out(script: Script, statement: ast.Import) -> bool:
+    """Whether `import a.b` is there for some `a.b.c`. A fork may have it either way, so no test would miss it."""
+    last = statement.names[0].name.split(".")[1:][-1:]
+    return any([each.attr] == last for each in script.forest.all(ast.Attribute))
 
 
 def drop_decorators(problem: ScriptProblem) -> None:
