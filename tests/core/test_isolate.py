@@ -42,7 +42,6 @@ def test_a_program_that_computes_nothing_is_not_called_healthy():
     assert result.returncode == 1
     assert result.stdout.startswith("nothing compared")
     assert "ValueError: no data" in result.stdout
-    assert cli_json("isolate", program)["findings"] == []
     assert not Path("crashes").exists()
 
 

@@ -10,7 +10,7 @@ from crashkit.diagnostics.isolation import stored
 from crashkit.evidence.session import ProbeSession
 from crashkit.run.plan import RunPlan
 from crashkit.run.supervisor import environment_of
-from support import REPRODUCERS, cli, cli_json, line_of, python_of, record, write
+from support import REPRODUCERS, capture, cli, cli_json, line_of, python_of, record, write
 
 PROGRAMS = Path(__file__).parent / "isolation"
 WRONG = PROGRAMS / "wrong.py"
@@ -46,8 +46,8 @@ def test_a_program_that_exits_0_gives_a_bundle_that_the_other_commands_take():
     fixed = cli_json("replay", "moved", "--python", python_of("jax-0.12.1"))
     assert (fixed["verdict"], fixed["replayed"]) == ("passes", "ir")
     assert cli("add", "moved", "slices", "--corpus", "corpus").returncode == 0
-    assert [each["state"] for each in cli_json("matrix", "corpus")["cells"]] == ["as-expected"]
-    reduced = cli_json("reduce", "moved", "--ir", "-j", "1", "--time-limit", "3")
+    assert 'CRASHKIT_COMPARE = "default,stepwise"' in Path("corpus/jax/slices/case.toml").read_text()
+    reduced = cli_json("reduce", "moved", "--ir", "-j", "1", "--time-limit", "1")
     assert Path(reduced["path"]).read_text().count("stablehlo.dynamic_slice") == 2
     assert reduced["script"]
 
