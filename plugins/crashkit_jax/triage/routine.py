@@ -51,7 +51,8 @@ class Routine:
             plain = watched = self._watch(_BLIND_WATCHING_SECONDS)
         self._failure = failure = plain.failure
         self._findings += advice.advise(failure, plain.text or plain.output, self._bench) if failure else ()
-        if is_compilers(failure) and not self._findings:
+        is_crash = is_compilers(failure) and not self._findings
+        if is_crash and failure and failure.kind != Kind.TIMEOUT:
             return Triage(findings=(), failure=failure, compiler_crash=True)
         self._unit, self._wall, self._left = plain.cpu, plain.wall, RERUNS * plain.cpu
         is_stillborn = any(each.kind in ("installation", "memory") for each in self._findings)
@@ -70,9 +71,13 @@ class Routine:
             remarks.append(f"The watched run did not end as the plain one did ({ending}).")
         self._findings = faults.merged(self._findings, notes, self._bench)
         self._findings += [storm for _, storm in storms_in(notes.functions, self._bench)]
+        if is_crash and all(each.family != Family.RECOMPILATION for each in self._findings):
+            return Triage(findings=(), failure=failure, compiler_crash=True)  # One compilation took the time.
         self._findings += self._absent_platform()
-        if watched and not watched.notes and not failure:
-            remarks.append("The program never imported JAX, or ended without running its exit handlers.")
+        if watched and not watched.notes:
+            remarks.append(
+                "Nothing was watched: the program does not get as far as JAX, or skips its exit handlers."
+            )
         elif self._bench.why_once:
             remarks.append(f"No switch was tried: {self._bench.why_once}.")
         elif not is_stillborn or self._thorough:

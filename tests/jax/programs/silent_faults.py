@@ -150,6 +150,21 @@ def dropped_update():
     return X.at[5].set(1.0)  # finds: out-of-bounds
 
 
+def wrong_label():
+    return jnp.take_along_axis(X, np.array([3]), 0)  # finds: out-of-bounds
+
+
+def constant_index():
+    return X[7]  # finds: out-of-bounds
+
+
+def forgetful(weight):
+    def cell(h, _):
+        return jnp.tanh(weight * h), None  # finds: vanishing-gradient
+
+    return lax.scan(cell, X, None, length=60)[0].sum()
+
+
 def leak_to_list(x):
     hidden = jnp.tanh(x)
     doubled = hidden * 2
@@ -208,7 +223,8 @@ print(jax.jit(jax.vmap(normalise))(np.array([[1.0, 2.0], [0.0, 0.0]])))
 print(jax.grad(masked_root)(X), jax.jit(jax.grad(entropy_in_scan))(X))
 unread = jax.jit(jax.value_and_grad(distance))(X)
 print(jax.jit(jax.grad(deep_sigmoid))([1.0] * 16)[0], jax.grad(saturated)(1.0), jax.grad(recurrence)(1.5))
-print(embed(X, np.array([0, 3])), off_by_one(), dropped_update())
+print(embed(X, np.array([0, 3])), off_by_one(), dropped_update(), wrong_label(), constant_index())
+print(jax.jit(jax.grad(forgetful))(0.5))
 print(jax.jit(leak_to_list)(X), jax.grad(leak_to_global)(X))
 leak_to_attribute()
 storms()

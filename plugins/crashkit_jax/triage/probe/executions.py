@@ -186,11 +186,13 @@ class Executions:
         watchers += [self._gradients] if "gradient" in topics else []
         topics |= {"draw", "key"} if topics & {"draw", "key"} else set()
         self._gradients.begin()
-        self._keys.computation = (name if is_users else "", self._count)
+        self._keys.function = name if is_users else ""
         seconds = self._budget if any(wanted) else (self._budget - self._spent) / 2
         self._interpreter.prepare(topics, watchers, seconds)
         try:
-            return self._interpreter.call(params["jaxpr"], operands, site, wanted, is_library=not is_users)
+            return self._interpreter.call(
+                params["jaxpr"], operands, site.calling(name), wanted, is_library=not is_users
+            )
         except Exception as error:  # noqa: BLE001 - any primitive may refuse to run alone
             reason = (
                 str(error) if isinstance(error, GiveUp) else f"{type(error).__name__}: {str(error)[:120]}"

@@ -65,6 +65,11 @@ class Jitted:
     def trace(self, /, *args: Any, **kwargs: Any) -> Any:
         return self._inner.trace(*args, **kwargs)
 
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        """For isinstance and pickle."""
+        return type(self._inner)
+
     def __getattr__(self, name: str) -> Any:
         return getattr(self._inner, name)
 

@@ -30,6 +30,7 @@ TINY, LARGE, HUGE = 1e-7, 1e6, 1e8
 
 _MANY_STEPS = 5
 _GROWTH = 1e4
+_WEIGHTY = 1e3
 _SATURATED = {"tanh": 8.0, "logistic": 16.0}
 _CANCELLING = ("add", "add_any", "sub", "reduce_sum")
 
@@ -102,7 +103,10 @@ class Gradients:
 
     def _extended(self, name: str, site: Site, operands: Sequence[Value], size: float) -> Trail:
         trails = [each.trail for each in operands if each.trail]
-        before = max(trails, key=lambda each: (each.size, -each.decay), default=Trail(size))
+        largest = max((each.size for each in trails), default=0.0)
+        # In a sum over the steps of a recurrence, any term of some weight tells how the sum has fared.
+        weighty = (each._replace(size=largest) for each in trails if each.size * _WEIGHTY >= largest)
+        before = min(weighty, key=lambda each: each.decay, default=Trail(size))
         ratio = size / before.size if 0 < before.size < math.inf and size < math.inf else 1.0
         shrinks = before.shrinks + (ratio < 0.95)
         if ratio < (1e-4 if name in _CANCELLING else 1e-6):

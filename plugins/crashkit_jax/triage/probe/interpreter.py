@@ -9,9 +9,9 @@ import numpy as np
 
 import jax
 
-from . import places, primitives, versions
+from . import places, primitives, shards, versions
 from .slices import DRAWS, Slicer, is_literal
-from .values import Value
+from .values import Value, follow_origins
 
 if TYPE_CHECKING:
     from .keys import Keys
@@ -41,6 +41,8 @@ class Interpreter:
         self._topics: frozenset[str] = frozenset()
         self._watchers: Sequence[Watcher] = ()
         self._deadline = 0.0
+        self._position: dict[str, int] | None = None
+        """In the mesh, inside a shard_map."""
         self.is_stepping = False
         self.scope: Any = None
         """The innermost jaxpr of the user's that is running, and its equation that is."""
@@ -102,6 +104,7 @@ class Interpreter:
         if callee is not None:
             if name in ("pjit", "jit"):
                 is_library = equation.params["name"] not in self._users_functions
+                site = site.calling(equation.params["name"])
             return self.call(callee, operands, site, wanted, is_library=is_library)
         # A loop of JAX's own has none of the user's frames, and one that was called eagerly has the user's body.
         is_library = is_library and site.entry not in (
@@ -121,6 +124,8 @@ class Interpreter:
             if equation.params.get("branches_platforms") is None:
                 taken = branches[min(max(int(operands[0].data), 0), len(branches) - 1)]
                 return self._run(taken, operands[1:], site, wanted, is_library)
+        if self._position is not None and (stood_in := shards.stand_in(equation, operands, self._position)):
+            return stood_in
         results = [Value(None) for _ in wanted]
         if any(wanted):
             inner = (topic for each in versions.inner_jaxprs(equation) for topic in self.slicer.topics(each))
@@ -135,7 +140,29 @@ class Interpreter:
                 self._keys.derive(name, [each.data for each in operands], results[0].data, site)
         for watcher in self._watchers:
             watcher(equation, site, operands, results)
+        if name == "shard_map":
+            self._look_into_shards(equation, operands, results, site)
         return results
+
+    def _look_into_shards(
+        self, equation: Any, operands: list[Value], results: list[Value], site: Site
+    ) -> None:
+        """For the keys of the first device, and for the line that made a NaN on any."""
+        outside = self._topics, self._watchers
+        wanted = tuple(each.origin is not None for each in results)
+        self._topics, self._watchers = self._topics & {"draw", "key"}, [follow_origins]
+        try:
+            for self._position, parts in shards.views(equation, operands):
+                made = self._run(equation.params["jaxpr"], parts, site, wanted, is_library=False)
+                self._topics = frozenset()
+                for result, part in zip(results, made):
+                    result.origin = part.origin or result.origin
+                if not any(wanted) or any(each.origin for each in made):
+                    return
+        except Exception:  # noqa: BLE001 - a collective that nothing stands in for
+            return
+        finally:
+            (self._topics, self._watchers), self._position = outside, None
 
     def _scan(self, equation: Any, operands: list[Value], site: Site, is_library: bool) -> list[Value]:
         fixed, carried = versions.scan_counts(equation)

@@ -22,7 +22,7 @@ class _Use(NamedTuple):
     shape: tuple[int, ...] | None
     """Of what was drawn. None for a split."""
     seeding: int
-    computation: tuple[str, int]
+    function: str
     times: int = 1
 
 
@@ -35,8 +35,8 @@ class Keys:
         """Keys that were cloned or have been reported, and all that come of them."""
         self._seeding = 0
         """How often the program has started again from a seed that it had used."""
-        self.computation = ("", 0)
-        """The name of the user's compiled function that is being inspected, and the number of the execution."""
+        self.function = ""
+        """The user's compiled function that is being inspected, if any is."""
         self.is_on = True
         prng = versions.prng()
         for each in (prng.random_split_p, prng.random_fold_in_p, prng.random_seed_p, prng.random_bits_p):
@@ -45,7 +45,7 @@ class Keys:
 
     def _watch_eager(self, probe: Probe, primitive: Any) -> None:
         def look(operands: Sequence[Any], result: Any) -> None:
-            self.computation = ("", -len(self._uses))
+            self.function = ""
             if primitive.name == "random_bits":
                 self.draw(to_host(operands[0]), places.here(), result.shape)
             else:
@@ -62,7 +62,7 @@ class Keys:
     def draw(self, keys: Any, site: Site, shape: tuple[int, ...] | None) -> None:
         """A backward pass may draw the same numbers again, to spare memory."""
         for key in () if site.is_backward or len(self._uses) > _MAX_KEYS else _each(keys):
-            use, first = _Use(site, shape, self._seeding, self.computation), self._uses.get(key)
+            use, first = _Use(site, shape, self._seeding, self.function), self._uses.get(key)
             if first is None:
                 self._uses[key] = use
             elif key not in self._excused:
@@ -106,7 +106,7 @@ class Keys:
 
 def _is_fault(first: _Use, second: _Use) -> bool:
     is_same_line = first.site.frames[:1] == second.site.frames[:1]
-    if is_same_line and first.computation[0] != second.computation[0]:
+    if is_same_line and first.function != second.function:
         return False  # One function, run eagerly and compiled, or inside two others.
     if is_same_line and first.site.is_linearised != second.site.is_linearised:
         return False  # A loss, and then its gradient.

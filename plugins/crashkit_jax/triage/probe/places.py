@@ -34,6 +34,10 @@ class Site(NamedTuple):
     def place(self) -> Place | None:
         return place_of(self.frames)
 
+    def calling(self, name: str) -> Site:
+        """A function of JAX's that is itself jitted has no frame on the stack."""
+        return self._replace(entry=name) if self.entry == "cache_miss" else self
+
 
 @functools.lru_cache(maxsize=None)
 def is_users(file: str) -> bool:
