@@ -1,6 +1,7 @@
+import json
 import os
 import re
-import shutil
+import tempfile
 import subprocess
 from pathlib import Path
 
@@ -29,12 +30,12 @@ def watched(program, environment):
     """The watched run alone, which is where silent faults are found."""
     settings = bench.Settings(python=str(python_of(environment)), limits=Limits(seconds=600))
     ready = bench.of_program(
-        [shutil.copy(program, ".")], settings, Path("scratch").absolute(), lambda step: None
+        [str(program)], settings, Path(tempfile.mkdtemp(dir=Path.cwd())), lambda step: None
     )
-    ready.why_once = "this is a test"
+    ready.in_place, ready.why_once = True, "this is a test"
     result = ready.triager.triage(ready, None, thorough=False)
-    assert (result.failure, result.notes[:-1]) == (None, ())
-    return result.findings
+    assert result.notes[:-1] == ()
+    return result
 
 
 def switches_of(result):
@@ -43,17 +44,18 @@ def switches_of(result):
 
 @pytest.mark.parametrize("environment", ["jax-0.4.30", "jax-0.12.1"])
 def test_each_silent_fault_is_found_at_its_line(environment):
-    findings = watched(PROGRAMS / "silent_faults.py", environment)
+    findings = watched(PROGRAMS / "silent_faults.py", environment).findings
     assert kinds_and_lines(findings) == expected_in(PROGRAMS / "silent_faults.py")
     for each in findings:
         compile(each.inspect, "inspect", "exec")
 
 
 def test_healthy_programs_give_no_finding():
-    assert watched(PROGRAMS / "healthy.py", PINNED) == ()
+    result = watched(PROGRAMS / "healthy.py", PINNED)
+    assert (result.findings, result.failure) == ((), None)
 
 
-@pytest.mark.parametrize("environment", os.environ.get("E", "jax-0.4.30 jax-0.12.1").split())
+@pytest.mark.parametrize("environment", ["jax-0.4.30", "jax-0.12.1"])
 def test_each_error_gets_its_advice_from_the_log(environment):
     program = PROGRAMS / "errors.py"
     subprocess.run([python_of(environment), program], check=True, env={**os.environ, "JAX_PLATFORMS": "cpu"})
@@ -69,3 +71,104 @@ def test_each_error_gets_its_advice_from_the_log(environment):
         crash = crashkit.capture_log(log, output=log.stem).bundle.crash
         found |= kinds_and_lines(advice.advise(crash, log.read_text(), Sources()))
     assert found == expected_in(program)
+
+
+def test_every_fixed_example_runs():
+    examples = sorted(catalogue.EXAMPLES.glob("*.py"))
+    named = {(fault.example or kind).replace("-", "_") for kind, fault in catalogue.faults().items()}
+    assert {each.stem for each in examples} == named
+    assert {fault.family for fault in catalogue.faults().values()} == set(Family)
+    program = write("all.py", f"import runpy\nfor path in {list(map(str, examples))}: runpy.run_path(path)")
+    variables = {**os.environ, "JAX_PLATFORMS": "cpu", "XLA_FLAGS": "--xla_force_host_platform_device_count=4"}
+    subprocess.run([python_of(PINNED), program], check=True, env=variables)
+
+
+@pytest.mark.parametrize(
+    ("program", "family", "text"),
+    [
+        (PROGRAMS / "key_used_twice.py", "key-reuse", "second = "),
+        (PROGRAMS / "compile_storm.py", "recompilation", "print("),
+        (REPRODUCERS / "jax/branch-on-tracer/program.py", "concretization", "if size"),
+        (REPRODUCERS / "jax/mask-changes-shape/program.py", "concretization", "valid = "),
+    ],
+    ids=lambda value: getattr(value, "parent", None) and f"{value.parent.name}-{value.stem}",
+)
+def test_a_known_case_gets_its_family_at_its_line(program, family, text):
+    (finding,) = watched(program, PINNED).findings
+    assert (finding.family, finding.user_location.line) == (family, line_of(program, text))
+
+
+def test_a_nan_gradient_is_blamed_on_the_forward_line_and_the_switches_are_told_apart():
+    program = write("my project/naïve.py", (PROGRAMS / "nan_gradient.py").read_text().replace("\n", "\r\n"))
+    result = cli_json("triage", "--python", python_of(PINNED), program)
+    (finding,) = result["findings"]
+    assert (finding["family"], finding["kind"]) == ("numerical", "nan-gradient")
+    assert finding["user_location"]["file"] == str(program.absolute())
+    assert finding["user_location"]["line"] == line_of(program, "terms = ")
+    assert finding["inspect"] == 'jax.debug.print("{}", terms)'
+    assert finding["retest"].endswith("'my project/naïve.py'")
+    switches = switches_of(result)
+    assert len(switches) == 8
+    assert (switches["jax_disable_jit"], switches["jax_debug_infs"]) == ("same", "changed")
+
+
+def test_a_bundle_with_a_leak_is_advised_on_and_triaged():
+    program = REPRODUCERS / "jax/leaked-activation/program.py"
+    bundle = crashkit.capture(program, python=python_of(PINNED), attached=False).bundle
+    expected = {("leak", line_of(program, "self.last = "))}
+    assert kinds_and_lines(advice_for(bundle)) == expected
+    result = triage(bundle)
+    assert kinds_and_lines(result.findings) == expected
+    assert (result.switches[0].name, result.switches[0].detail) == ("jax_disable_jit", "the program passes")
+
+
+@pytest.mark.parametrize(
+    ("kind", "line", "calls"),
+    [("frozen-state", "* SCALE", "f(1.0); SCALE = 5.0; f(1.0)"), ("eager-differs", "jnp.exp", "f(120.0)")],
+)
+def test_eager_and_compiled_results_far_apart_and_no_file_is_touched(kind, line, calls):
+    program = write(
+        "program.py",
+        f"""
+        import jax, jax.numpy as jnp
+        SCALE = float(open("scale.txt").read())
+        open("scale.txt", "w").write("nonsense")
+        @jax.jit
+        def f(x):
+            y = jnp.log(jnp.exp(x))
+            return y * SCALE
+        {calls}
+        """,
+    )
+    write("scale.txt", "1")
+    result = triage(program, python=python_of(PINNED))
+    assert kinds_and_lines(result.findings) == {(kind, line_of(program, line))}
+    assert result.switches[0].outcome == "changed"
+    assert Path("scale.txt").read_text() == "1"
+
+
+def test_a_program_that_needs_more_than_a_copy_is_run_once_itself(tmp_path):
+    program = write(
+        "program.py",
+        f"""
+        open({str(tmp_path / "runs.txt")!r}, "a").write("x")
+        import jax
+        def f(x):
+            return jax.numpy.log(x - 5)
+        print(jax.pmap(f)(jax.numpy.ones(1)))
+        """,
+    )
+    result = cli("triage", "--python", python_of(PINNED), program, env={"JAX_PLATFORMS": "cuda"})
+    assert result.returncode == 0
+    assert "log(-4) gives NaN" in result.stdout
+    assert "program.py:4 in f" in result.stdout
+    assert "backend: JAX_PLATFORMS is cuda" in result.stdout
+    assert Path("runs.txt").read_text() == "x"
+
+
+def test_a_compiler_crash_is_handed_on_with_its_bundle():
+    result = cli("triage", "--json", "--python", python_of(PINNED), REPRODUCERS / "jax/dot-transpose/program.py")
+    answer = json.loads(result.stdout)
+    assert (result.returncode, answer["findings"], answer["compiler_crash"]) == (1, [], True)
+    assert crashkit.load(answer["bundle"]).crash.kind == "verifier"
+    assert cli("triage", answer["bundle"]).stdout.startswith("a compiler crash")

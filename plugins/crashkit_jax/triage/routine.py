@@ -19,9 +19,9 @@ from crashkit_jax.triage.notes import Notes, notes_of
 from crashkit_jax.triage.recompilation import storms_in
 from crashkit_jax.triage.statements import state_read_in
 
-RERUNS = 5.5
+RERUNS = 5.25
 """The CPU time of all reruns together, in plain runs. The plain one and crashkit's own work come on top."""
-_WATCHING, _WATCHED_RUN, _RERUN, _WORTH_STARTING = 1.25, 4.0, 2.0, 1.2
+_WATCHING, _WATCHED_RUN, _RERUN, _WORTH_STARTING = 1.25, 3.5, 2.0, 1.2
 _MIN_WATCHING_SECONDS, _BLIND_WATCHING_SECONDS = 1.5, 30.0
 
 EAGER, CHECKIFY, CPU_ONLY, ONE_DEVICE = "jax_disable_jit", "checkify", "CPU only", "one device"
@@ -87,11 +87,9 @@ class Routine:
             findings=tuple(self._findings), switches=switches, failure=failure, notes=tuple(remarks)
         )
 
-    def _watch(self, budget: float, explained: Location | None = None) -> Observation:
-        job = {"functions": True, "budget": budget, "explain": msgspec.to_builtins(explained)}
-        return self._rerun(
-            "Watching keys, NaNs, gradients and compilations", _WATCHED_RUN * self._unit + budget, job
-        )
+    def _watch(self, budget: float) -> Observation:
+        label, job = "Watching keys, NaNs, gradients and compilations", {"functions": True, "budget": budget}
+        return self._rerun(label, _WATCHED_RUN * self._unit + budget, job)
 
     def _rerun(self, label: str, seconds: float, job: Mapping[str, object], *switches: str) -> Observation:
         is_bounded = not self._thorough and seconds < math.inf
@@ -161,7 +159,9 @@ class Routine:
         if difference is None:
             return
         function = difference.function
-        again = notes_of(self._watch(_MIN_WATCHING_SECONDS, function.defined))
+        job = {"functions": True, "budget": _MIN_WATCHING_SECONDS, "explain": msgspec.to_builtins(function.defined)}
+        seconds = min(max(self._left, 0) + _WORTH_STARTING * self._unit, _RERUN * self._unit)
+        again = notes_of(self._rerun(f"Looking into {function.name}", seconds, job))
         if any(each.function is function for each in comparison.differences(watched, again)):
             return  # It differs between two compiled runs as well.
         told = f"{function.name} returns {difference.one} compiled, and {difference.other} eagerly"

@@ -32,7 +32,10 @@ if TYPE_CHECKING:
     from .interpreter import Watcher
     from .notes import Notes
 
-_SLOW_DISPATCH_SECONDS = 1.5e-4
+_MAX_DISPATCH_SECONDS = 1e-3
+"""What a launch takes beyond this is the program's own work."""
+_DISPATCH_FACTOR = 2
+"""JAX spends as long again on the arguments, before the part that can be timed."""
 _SMALL = 64
 """Equations. A jaxpr of this size is one of JAX's own, which many lines share."""
 _MAX_LOOKS = 4
@@ -58,6 +61,9 @@ class Executions:
         probe.intercept(jax._src.pjit, "_pjit_call_impl_python", self._execute)
         probe.intercept(jax._src.pjit, "_get_fastpath_data", self._fast_path)
         self._watch_reads(jax._src.array.ArrayImpl)
+        # A capture writes down each launch that passes through Python, which is now every one.
+        launcher = jax._src.interpreters.pxla.ExecuteReplicated
+        launcher.__call__ = getattr(launcher.__call__, "__wrapped__", launcher.__call__)
 
     def _fast_path(self, original: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
         """The probe's own loops may have it, since the program never calls those."""
@@ -83,14 +89,16 @@ class Executions:
         kept = (
             self._notes.guard(lambda: {id(each): to_host(each).copy() for each in donated}) if donated else {}
         )
+        started = time.thread_time()
         result = original(*args, **params)
+        dispatch = min(time.thread_time() - started, _MAX_DISPATCH_SECONDS)
         if kept is not None and self._lock.acquire(blocking=False):  # A callback may compute as well.
             started = time.thread_time()
             try:
                 self._notes.guard(lambda: self._look(params, args, kept, result[0]))
             finally:
                 self._lock.release()
-            self._spend(time.thread_time() - started + _SLOW_DISPATCH_SECONDS)
+            self._spend(time.thread_time() - started + _DISPATCH_FACTOR * dispatch)
         return result
 
     def _spend(self, seconds: float) -> None:
@@ -153,7 +161,8 @@ class Executions:
 
     def _is_explained(self) -> bool:
         calls = self._functions.thread.calls
-        return bool(self._explained and calls and calls[0].jitted._record["defined"] == self._explained)
+        defined: Any = calls[0].jitted._record["defined"] if calls and self._explained else None
+        return bool(defined) and all(defined[each] == self._explained[each] for each in ("line", "function"))
 
     def _must_be_made(self, result: Value) -> bool:
         """Without an inspection there is no telling a mask from an accident, except that no mask covers all."""
