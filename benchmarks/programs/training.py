@@ -1,7 +1,8 @@
 """A healthy training loop: thousands of short steps, with eager operations and keys between them."""
 
-import jax
 import jax.numpy as jnp
+
+import jax
 
 
 def loss(weights: list[jax.Array], x: jax.Array) -> jax.Array:

@@ -37,7 +37,10 @@ def test_a_pasted_log_gets_advice_unless_the_compiler_failed(name, expected, enc
 @pytest.mark.parametrize(
     ("line", "kind"),
     [
-        ("RuntimeError: jaxlib is version 0.4.1, but this version of jax requires version >= 0.4.27.", "installation"),
+        (
+            "RuntimeError: jaxlib is version 0.4.1, but this version of jax requires version >= 0.4.27.",
+            "installation",
+        ),
         ("RuntimeError: Unable to initialize backend 'cuda': no supported devices found", "missing-backend"),
     ],
 )

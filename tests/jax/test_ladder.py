@@ -45,7 +45,7 @@ def test_a_sound_function_reaches_the_top_on_an_old_release():
 
 def test_the_call_of_a_bundle_kills_the_process_at_the_jit_step():
     program = REPRODUCERS / "jax/nested-loop/program.py"
-    bundle = crashkit.capture(program, python=python_of(PINNED), attached=False, check=False).bundle
+    bundle = crashkit.capture(program, attached=False, check=False).bundle
     result = ladder(bundle)
     assert (result.function, result.first, result.steps[1].outcome) == ("drain", "jit", "crashed")
     assert result.failure.signature == bundle.crash.signature
@@ -87,7 +87,9 @@ def test_the_script_needs_only_jax_and_names_each_kind_of_step():
         """,
     )
     variables = {**os.environ, "JAX_PLATFORMS": "cpu"}
-    result = subprocess.run([python_of(PINNED), "use.py"], capture_output=True, text=True, env=variables, check=True)
+    result = subprocess.run(
+        [python_of(PINNED), "use.py"], capture_output=True, text=True, env=variables, check=True
+    )
     shape, dtype, value, batched = map(json.loads, result.stdout.splitlines())
     assert shape == ["jit", "changed", "result is float32[2], and float32[1] eagerly"]
     assert dtype == ["jit", "changed", "result is int8[3], and int32[3] eagerly"]
@@ -118,5 +120,7 @@ def test_a_live_function_is_climbed_in_another_process_or_in_this_one():
     )
     variables = {**os.environ, "JAX_PLATFORMS": "cpu"}
     name = "jax-0.12.1" if sys.version_info[:2] == (3, 12) else PINNED
-    result = subprocess.run([python_of(name), "use.py"], capture_output=True, text=True, env=variables, check=False)
+    result = subprocess.run(
+        [python_of(name), "use.py"], capture_output=True, text=True, env=variables, check=False
+    )
     assert result.stdout == "crashed grad\n", result.stderr

@@ -1,17 +1,20 @@
 import json
 import os
 import re
-import tempfile
 import subprocess
+import tempfile
 from pathlib import Path
 
 import pytest
 
 import crashkit
+from crashkit.abilities.triage import Family
+from crashkit.api.triaging import triage
 from crashkit.crash import Limits
 from crashkit.diagnostics import bench
-from crashkit_jax.triage import advice
-from support import python_of
+from crashkit.diagnostics.advice import advice_for
+from crashkit_jax.triage import advice, catalogue
+from support import REPRODUCERS, cli, cli_json, line_of, python_of, write
 
 PROGRAMS = Path(__file__).parent / "programs"
 PINNED = "jax-0.10.2"
@@ -79,7 +82,11 @@ def test_every_fixed_example_runs():
     assert {each.stem for each in examples} == named
     assert {fault.family for fault in catalogue.faults().values()} == set(Family)
     program = write("all.py", f"import runpy\nfor path in {list(map(str, examples))}: runpy.run_path(path)")
-    variables = {**os.environ, "JAX_PLATFORMS": "cpu", "XLA_FLAGS": "--xla_force_host_platform_device_count=4"}
+    variables = {
+        **os.environ,
+        "JAX_PLATFORMS": "cpu",
+        "XLA_FLAGS": "--xla_force_host_platform_device_count=4",
+    }
     subprocess.run([python_of(PINNED), program], check=True, env=variables)
 
 
@@ -167,7 +174,9 @@ def test_a_program_that_needs_more_than_a_copy_is_run_once_itself(tmp_path):
 
 
 def test_a_compiler_crash_is_handed_on_with_its_bundle():
-    result = cli("triage", "--json", "--python", python_of(PINNED), REPRODUCERS / "jax/dot-transpose/program.py")
+    result = cli(
+        "triage", "--json", "--python", python_of(PINNED), REPRODUCERS / "jax/dot-transpose/program.py"
+    )
     answer = json.loads(result.stdout)
     assert (result.returncode, answer["findings"], answer["compiler_crash"]) == (1, [], True)
     assert crashkit.load(answer["bundle"]).crash.kind == "verifier"

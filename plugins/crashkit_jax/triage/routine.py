@@ -159,7 +159,11 @@ class Routine:
         if difference is None:
             return
         function = difference.function
-        job = {"functions": True, "budget": _MIN_WATCHING_SECONDS, "explain": msgspec.to_builtins(function.defined)}
+        job = {
+            "functions": True,
+            "budget": _MIN_WATCHING_SECONDS,
+            "explain": msgspec.to_builtins(function.defined),
+        }
         seconds = min(max(self._left, 0) + _WORTH_STARTING * self._unit, _RERUN * self._unit)
         again = notes_of(self._rerun(f"Looking into {function.name}", seconds, job))
         if any(each.function is function for each in comparison.differences(watched, again)):

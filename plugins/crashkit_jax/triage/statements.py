@@ -181,7 +181,8 @@ def _feeds(function: _Function, line: int, store: ast.stmt | ast.expr) -> bool:
     carriers: set[str] = set()
     for node in _own_nodes(function):
         if isinstance(node, ast.Assign) and (_spans(node, line) or _is_plain(node.value, carriers)):
-            carriers |= {word for target in node.targets for word in _words(target)}
+            parts = (part for target in node.targets for part in getattr(target, "elts", [target]))
+            carriers |= {each.id for each in parts if isinstance(each, ast.Name)}
     return _spans(store, line) or not carriers.isdisjoint(_words(store))
 
 

@@ -7,11 +7,12 @@ from pathlib import Path
 
 os.environ["XLA_FLAGS"] = "--xla_force_host_platform_device_count=4"
 
-import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import lax
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
+
+import jax
+from jax import lax
 
 X = jnp.arange(4.0)
 MESH = Mesh(np.array(jax.devices()), ("data",))
