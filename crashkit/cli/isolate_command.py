@@ -103,7 +103,7 @@ def _no_finding(result: Isolation) -> tuple[tuple[str, str], str]:
     if result.runners is None:
         return ("nothing isolated", "bold yellow"), ""
     if not any(each.compared for each in result.computations):
-        why = "no computation could be run again" if result.computations else "the program ran no computation"
+        why = "no computation could be run again" if result.computations else "no computation was recorded"
         return ("nothing compared", "bold yellow"), f": {why}"
     runners = result.runners
     return (

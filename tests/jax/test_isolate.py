@@ -50,6 +50,8 @@ def test_a_program_that_exits_0_gives_a_bundle_that_the_other_commands_take():
     reduced = cli_json("reduce", "moved", "--ir", "-j", "1", "--time-limit", "1")
     assert Path(reduced["path"]).read_text().count("stablehlo.dynamic_slice") == 2
     assert reduced["script"]
+    Path("moved/ir/inputs.npz").unlink()
+    assert cli_json("replay", "moved", "--python", python_of("jax-0.4.30"))["verdict"] == "same"
 
 
 def test_bugs_buried_in_hundreds_of_operations_are_told_apart():

@@ -33,16 +33,21 @@ def main(job: dict[str, Any]) -> None:
         sys.exit(f"cannot replay: the recorded inputs are damaged: {error}")
     with recording.comparing(), current().activity("jax", "run", job["unit"]):
         try:
-            _compare(recording.Recording(text.decode(), job, job["runners"], []), recorded, job)
+            module = recording.Recording(text.decode(), job, job["runners"], [])
+            for draw in range(1 if job["inputs"] else 3 * len(reading.RANGES)):
+                _compare(module, reading.fitted(recorded, module.graph.main.arguments, draw), job)
+            if not job["inputs"] and job["same_release"] and not job.get("disabled"):
+                raise graph.UncheckableError(
+                    "the bundle lacks its inputs, and generated ones show no wrong result"
+                )
         except graph.UncheckableError as error:
             if error.__cause__ is not None:  # The compiler's own failure, which is a different one.
                 raise error.__cause__ from None
             sys.exit(f"cannot replay: {error}")
 
 
-def _compare(module: recording.Recording, recorded: list[Any], job: dict[str, Any]) -> None:
+def _compare(module: recording.Recording, inputs: list[Any], job: dict[str, Any]) -> None:
     main, judge = module.graph.main, module.judge
-    inputs = reading.fitted(recorded, main.arguments)
     if graph.essence(main.nodes) == job["essence"]:  # Then there is nothing to search for.
         values = judge.stepwise.run(main.nodes, dict(zip(main.arguments, inputs)))
         if judge.stepwise.cut_short:

@@ -15,6 +15,8 @@ from jaxlib.mlir import ir
 from .graph import Block, Graph, Node, Place, UncheckableError, Value, cone
 
 MAX_OPERATIONS = 200_000
+RANGES = ((1, 8), (-3, 3), (0, 100), (0, 24))
+"""Of generated inputs, in turn."""
 
 _TENSOR = re.compile(r"tensor<((?:\d+x)*)([\w<>]+)>")
 _FRAME = re.compile(r'(?:"([^"]*)"\()?"((?:[^"\\]|\\.)+)":(\d+):\d+')
@@ -208,7 +210,7 @@ def load_inputs(path: str) -> list[Any]:
         return [stored[name].view(getattr(ml_dtypes, each, each)) for name, each in zip(names, types)]
 
 
-def fitted(recorded: Sequence[Any], parameters: Sequence[Value]) -> list[Any]:
+def fitted(recorded: Sequence[Any], parameters: Sequence[Value], draw: int) -> list[Any]:
     """Inputs for a module that a reduction may have changed: recorded ones as far as they go, cut to size."""
     left = list(recorded)
     chosen: dict[Value, Any] = {}
@@ -219,8 +221,10 @@ def fitted(recorded: Sequence[Any], parameters: Sequence[Value]) -> list[Any]:
                 if fits and array.dtype == each.dtype:
                     chosen[each] = np.resize(left.pop(index)[tuple(map(slice, each.shape))], each.shape)
                     break
-    random = np.random.default_rng(0)
+    random, (low, high) = np.random.default_rng(draw), RANGES[draw % len(RANGES)]
     return [
-        chosen[each] if each in chosen else np.asarray(random.uniform(1, 8, each.shape)).astype(each.dtype)
+        chosen[each]
+        if each in chosen
+        else np.asarray(random.uniform(low, high, each.shape)).astype(each.dtype)
         for each in parameters
     ]
