@@ -111,7 +111,10 @@ class OtherReleases:
             names = set(map(releases.name_of, each.pins.requirements))
             return len(needed - names), len(names)
 
+        backend = targets.needs_of(self._bundle)
         for each in sorted(environments.cached(), key=misfit):
+            if not backend.is_met_by(dict.fromkeys(map(releases.name_of, each.pins.requirements), "")):
+                continue
             interpreter = each.programs / self._package if self._language else each.python
             for pin in each.pins.requirements:
                 pinned = re.fullmatch(rf"{re.escape(self._package)}==?([\w.]+)", pin)

@@ -85,7 +85,7 @@ def without_pass(case: Case) -> list[Change] | str:
 
 def others(case: Case) -> list[Change]:
     crash = case.bundle.crash
-    platform = accelerators.platform_of(crash.environment)
+    platform = accelerators.compiled_for(crash.environment)
     flags = _FLAGS.get(platform, _FLAGS["gpu"])
     if platform == "tpu" and "vmem" in crash.message.lower():
         flags = {**_MORE_VMEM, **flags}
@@ -117,13 +117,13 @@ def _other_partitioner(case: Case) -> Iterator[Change]:
 
 def _setting(case: Case, flag: str, summary: str, cost: str, screen: Experiment) -> Change:
     crash = case.bundle.crash
-    variable = accelerators.variable_for(flag, accelerators.platform_of(crash.environment))
+    variable = accelerators.variable_for(flag, accelerators.compiled_for(crash.environment))
     at_failure = crash.environment.variables.get(variable, "")
     at_start = crash.program.variables.get(variable, "") if crash.program else at_failure
     setters = list(_setters(PythonProgram(case.sources), variable))
     name = flag.partition("=")[0]
     is_kept = all(_keeps_value(file, statement, variable) for file, statement in setters)
-    if is_kept and (name in at_start.partition(name)[1] or name not in at_failure or not setters):
+    if is_kept and (not setters or at_failure.count(name) <= at_start.count(name)):
         # A default that the program gives the variable would be lost once the user sets it.
         is_default = not at_start and any("setdefault" in file.source(each) for file, each in setters)
         value = _merged(at_failure if is_default else at_start, flag)

@@ -128,6 +128,16 @@ def test_nothing_is_offered_if_the_unchanged_copy_does_not_fail():
     )
 
 
+def test_without_a_program_a_flag_is_checked_on_the_module_and_said_to_be_so():
+    capture(write("p.py", SIMPLE))
+    shutil.rmtree("b/sources")
+    flags = [{"variables": {"TOY_FLAG": each}, "module": each} for each in ("assert x", "add 1")]
+    result = search({"flag": flags})
+    (flag,) = result["workarounds"]
+    assert (flag["env"], flag["verified"], flag["ran"]) == ({"TOY_FLAG": "add 1"}, False, "module")
+    assert outcomes(result, "flag") == ["same"]
+
+
 def test_the_programs_own_error_is_answered_without_a_run():
     capture(write("p.py", "import toyc\n1 / 0"))
     result = cli("workaround", "b")
