@@ -109,6 +109,11 @@ def test_what_defines_a_needed_name_stays():
     ]
 
 
+def test_no_test_is_spent_on_a_global_that_is_used_before_it_is_assigned():
+    text = "x = load()\nx = boom(x)\nshow(x)"
+    assert after(statements.drop_statements, text, "boom") == ["x = load()", "x = boom(x)"]
+
+
 def test_methods_for_types_that_nothing_makes_are_unreachable():
     program = Program.of(
         project_of("""
