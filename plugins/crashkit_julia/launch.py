@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import dataclasses
 import os
 import re
@@ -25,7 +24,12 @@ _WRAPPERS = ("env", "time", "timeout", "nice", "nohup", "srun", "mpiexec", "mpir
 
 def instrument(plan: RunPlan, folder: Path, variables: Iterable[str]) -> RunPlan:
     (folder / "variables").write_text("".join(f"{name}\n" for name in variables))
-    plan = _with_own_depot(plan)
+    if plan.confinement is not None:
+        from crashkit_julia import confined  # A capture has no need of it.
+
+        plan = dataclasses.replace(
+            plan, variables={**plan.variables, **confined.variables(plan, plan.confinement)}
+        )
     words, inherited = plan.command, environment_of(plan.variables)
     names = [Path(word).name for word in words]
     start = 0 if plan.language == "julia" else _julia_in(names)
@@ -49,22 +53,6 @@ def selecting(julia: Path, variables: Mapping[str, str]) -> dict[str, str]:
     """juliacall takes an executable only together with a project, and otherwise leaves both to juliapkg."""
     has_project = "PYTHON_JULIACALL_PROJECT" in variables
     return {"PYTHON_JULIACALL_EXE" if has_project else "PYTHON_JULIAPKG_EXE": str(julia)}
-
-
-def _with_own_depot(plan: RunPlan) -> RunPlan:
-    """Julia precompiles into the first depot and reads from them all, so a confined run gets a new first."""
-    if plan.confinement is None:
-        return plan
-    # The empty entry stands for Julia's own depots. From 1.11 on, it leaves the user's out.
-    depots = environment_of(plan.variables).get("JULIA_DEPOT_PATH") or os.pathsep
-    if depots.startswith(os.pathsep):
-        depots = os.path.expanduser("~/.julia") + depots
-    own = plan.confinement.caches.absolute() / "julia"
-    own.mkdir(parents=True, exist_ok=True)
-    with contextlib.suppress(FileExistsError):  # The startup file is looked for in the first depot alone.
-        (own / "config").symlink_to(Path(depots.split(os.pathsep)[0], "config").absolute())
-    variables = {**plan.variables, "JULIA_DEPOT_PATH": f"{own}{os.pathsep}{depots}"}
-    return dataclasses.replace(plan, variables=variables)
 
 
 def _julia_in(names: Sequence[str]) -> int | None:
