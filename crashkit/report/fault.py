@@ -10,6 +10,7 @@ from packaging.version import InvalidVersion, Version
 
 from crashkit import plugins
 from crashkit.abilities.trackers import Tracker, Trackers
+from crashkit.analysis import bisection
 from crashkit.bundle import Bundle
 from crashkit.crash import Crash, Kind, Phase, Verdict
 from crashkit.logs.signature import symptom
@@ -53,6 +54,8 @@ class Fault(msgspec.Struct, frozen=True, kw_only=True):
     url: str | None = None
     """Where the report goes: the known issue, or the tracker's page for a new one."""
     known: Known | None = None
+    fixed_in: str | None = None
+    """The release to upgrade to, if `action` is that."""
 
 
 def fault_of(bundle: Bundle) -> Fault:
@@ -65,7 +68,7 @@ def fault_of(bundle: Bundle) -> Fault:
     frontend = crash.frontend or (known.case.partition("/")[0] if known else None)
     trackers = plugins.ability(plugins.find_frontend(frontend), Trackers)
     tracker = trackers.tracker_for(bundle, known.upstream if known else None) if trackers else None
-    action = _action(crash, known)
+    action, fixed_in = _action(bundle, known)
     url = known.upstream if known and action != Action.FILE else None
     return Fault(
         party=party,
@@ -74,6 +77,7 @@ def fault_of(bundle: Bundle) -> Fault:
         tracker=tracker,
         url=url or (tracker.url if tracker else None),
         known=known,
+        fixed_in=fixed_in,
     )
 
 
@@ -91,17 +95,30 @@ def is_wrong_result(crash: Crash) -> bool:
     return crash.frontend is not None and _COMPARISON.match(crash.message[:2000]) is not None
 
 
-def _action(crash: Crash, known: Known | None) -> Action:
+def _action(bundle: Bundle, known: Known | None) -> tuple[Action, str | None]:
+    """With the release to upgrade to. What this program did in a bisection counts before what the corpus knows."""
+    tried = bisection.stored(bundle)
+    if tried and tried.fixed_in and _is_since(tried.fixed_in, "0"):
+        return Action.UPGRADE, tried.fixed_in
     if known is None:
-        return Action.FILE
+        return Action.FILE, None
     if known.fixed_in:
-        release = release_of(crash)
-        try:
-            is_back = release is not None and Version(release[1]) >= Version(known.fixed_in)
-        except InvalidVersion:
-            is_back = False
-        return Action.FILE if is_back else Action.UPGRADE
-    return Action.COMMENT if known.upstream else Action.FILE
+        release = release_of(bundle.crash)
+        verdicts = {each.version: each.verdict for each in (tried.trials if tried else ())}
+        verdicts |= {release[1]: Verdict.SAME} if release else {}
+        later = {verdict for version, verdict in verdicts.items() if _is_since(version, known.fixed_in)}
+        if Verdict.SAME in later:  # The bug is back, or this is another with its signature.
+            return Action.FILE, None
+        if Verdict.DIFFERENT not in later:
+            return Action.UPGRADE, known.fixed_in
+    return Action.COMMENT if known.upstream else Action.FILE, None
+
+
+def _is_since(version: str, first: str) -> bool:
+    try:
+        return Version(version) >= Version(first)
+    except InvalidVersion:
+        return False
 
 
 def _judge(crash: Crash) -> tuple[Party, str, bool]:

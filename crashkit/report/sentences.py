@@ -114,11 +114,14 @@ def destination(fault: Fault) -> str:
     """For the reporter."""
     if fault.action == Action.NOTHING:
         return "No bug report was drafted."
-    if fault.action == Action.UPGRADE and fault.known:
-        but = " One program with this bug meets another failure there." if fault.known.trades else ""
-        return f"It is known, and gone in {fault.known.fixed_in}: report it only if it stays after an upgrade.{but}"
+    known = fault.known
+    if fault.action == Action.UPGRADE:
+        but = " One program with this bug meets another failure there." if known and known.trades else ""
+        gone = f"It is {'known, and ' * bool(known)}gone in {clipped(str(fault.fixed_in), 40)}"
+        return f"{gone}: report it only if it stays after an upgrade.{but}"
     if fault.action == Action.COMMENT:
-        return "It is known. Add what is new here as a comment, in place of a new issue."
+        traded = ", and an upgrade trades it for another failure" if known and known.fixed_in else ""
+        return f"It is known{traded}. Add what is new here as a comment, in place of a new issue."
     if fault.tracker is None:
         return "No installed plugin knows this compiler's tracker."
     return f"It goes to {fault.tracker.name}, because {fault.tracker.why}."

@@ -116,6 +116,17 @@ def test_a_known_bug_in_a_release_that_should_be_without_it_is_filed_anew():
 
 
 @pytest.mark.parametrize(
+    ("verdict", "action"), [("passes", "upgrade"), ("different", "comment"), ("same", "file")]
+)
+def test_a_bisection_of_this_program_counts_before_the_corpus(verdict, action):
+    bundle = of_log("cases/catalyst-adjoint-two-expvals.log")
+    result = {"package": "pennylane-catalyst", "recorded": "0.13.0", "reproduced": True, "versions": {}}
+    result["trials"] = [{"version": "0.15.0", "verdict": verdict}]
+    samples.put("b", {"bisect.json": {"trials": [], "result": result}})
+    assert reports.fault(bundle).action == action
+
+
+@pytest.mark.parametrize(
     ("fields", "party", "is_drafted"),
     [
         ({"kind": "program-error", "phase": None}, "user", False),
