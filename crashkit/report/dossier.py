@@ -13,6 +13,7 @@ from crashkit.abilities.triage import Finding
 from crashkit.bundle import Bundle
 from crashkit.crash import Crash, Location
 from crashkit.diagnostics.advice import advice_for
+from crashkit.logs.frames import function_of
 from crashkit.report import listings
 from crashkit.report.fault import Fault
 from crashkit.report.listings import Listing
@@ -112,7 +113,9 @@ def gather(
         reduced_module=stored(steps.module.path if steps.module else None, _WIDE),
         before_pass=stored(culprit.before if culprit else None),
         error=listings.of_text("error", short(crash.message) or str(crash.kind), most=40),
-        frames=listings.of_lines("stack", map(short, crash.frames), most=_FRAMES, width=240)
+        frames=listings.of_lines(
+            "stack", (short(_bare(each)) for each in crash.frames), most=_FRAMES, width=240
+        )
         if crash.frames
         else None,
         traceback=_traceback(bundle, short),
@@ -128,6 +131,12 @@ def gather(
 def place(location: Location) -> str:
     function = f" in {location.function}" if location.function not in (None, "<module>") else ""
     return location.file + (f":{location.line}" if location.line else "") + function
+
+
+def _bare(frame: str) -> str:
+    """A C++ frame without its parameters and template arguments, which the record keeps."""
+    name = function_of(frame)
+    return name + "".join(frame.partition(" at ")[1:]) if name and "::" in name else frame
 
 
 class _Shortener:

@@ -14,7 +14,7 @@ from crashkit.report.listings import split, visible
 
 _WORD = re.compile(r"[^\W_](?:[^\W_]|[.,'\u2019/%+-](?=[^\W_]))*%?")
 _LINKED = re.compile(r"(?i)www\.|\bgh-\d|\b(?=[a-f]*\d)[0-9a-f]{7,40}\b")
-_WORDS = re.compile(r"[\w.]+\([^()]{0,80}\)[^ ]*|[^ ]+| ")
+_WORDS = re.compile(r"[\w.:]+\((?:[^()]|\([^()]{0,80}\)){0,160}\)[^ ]*|[^ ]+| ")
 """A call is one word, whatever spaces its arguments have."""
 _PIECES = re.compile(r"([(\"]*)(.*?)([)\".,;:?!…]*)")
 _URL = re.compile(r"https://[\w.-]+(?:/[\w./#?=&%-]*)?", re.ASCII)

@@ -28,6 +28,7 @@ _WHAT = {
     Kind.PROGRAM_ERROR: "Error",
 }
 _ASSERTION = re.compile(r"""Assertion [`'(]+(?:.*&& *"(.{12,})"|(.+?))['`)]* failed""")
+_CHECK = re.compile(r"^(?:RET_CHECK failure|Check failed): ")
 _NOISE = re.compile(
     r"^(?:Internal error|(?:\w+::)+\w+Error): |\b0x[0-9a-f]{8,}\b:? ?|,? [~/.]\S*/.*|,? but got instruction.*"
     r"|(?<=\)) \"[\w.]+\".*"
@@ -59,4 +60,5 @@ def _gist(crash: Crash) -> str:
     first = " ".join(visible(crash.message.strip().partition("\n")[0][:1000]).split())
     if found := _ASSERTION.search(first):
         return found[1] or found[2]
+    first = _CHECK.sub("", first) if crash.kind == Kind.ASSERTION else first
     return " ".join(_NOISE.sub("", first).split()).rstrip(".: ")

@@ -32,11 +32,11 @@ def headings(markdown):
 def test_the_issue_has_what_every_step_found():
     samples.complete()
     written = Written()
-    assert written.report.title == "Failed assertion in algsimp: Check failed: operand->shape().IsArray()"
+    assert written.report.title == "Failed assertion in algsimp: operand->shape().IsArray()"
     for expected in (
         "```python\nresult = jax.jit(step)(weights)\n```",
         samples.REDUCED_MODULE,
-        "xla::Simplifier::HandleAbs",
+        "xla::Simplifier::HandleAbs\n",
         "The guilty pass is `algsimp`",
         "came with 0.6.2 and is gone in 0.8.0",
         "export XLA_FLAGS=--a",
@@ -254,3 +254,7 @@ def test_the_users_line_is_found_however_the_file_was_saved(encoding, newline):
     lines = [f"# coding: {encoding}", "\f", "# /home/marguerite", "\tgr\u00f6\u00dfe = step()"]
     files = {"sources/train.py": newline.join(lines).encode(encoding), **samples.reduced_module()}
     assert "```python\ngr\u00f6\u00dfe = step()\n```" in Written(samples.captured(files=files)).markdown
+
+
+def test_a_call_stays_one_code_span():
+    assert markup.prose("in A::Same(a->b(), c->d()).") == "in `A::Same(a->b(), c->d())`."
