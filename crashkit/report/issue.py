@@ -66,7 +66,7 @@ def _for_the_reporter(dossier: Dossier) -> str:
     fault, tracker = dossier.fault, dossier.fault.tracker
     lines = [
         sentences.destination(fault),
-        safe_url(fault.url) if fault.action != Action.FILE else None,
+        safe_url(fault.known.upstream) if fault.known else None,
         f"New issues of {tracker.name}: {tracker.url}" if tracker else None,
         f"The first line is the title, and the rest the body. Attach {dossier.archive}.",
         *(tracker.asks_for if tracker else ()),
