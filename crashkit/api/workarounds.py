@@ -28,12 +28,14 @@ def workaround(
     timeout: float | None = None,
     memory: int | None = None,
     download: bool = False,
+    restart: bool = False,
     trust: bool = False,
     progress: Progress = silent,
 ) -> Workarounds:
     """Try changes on a copy of the bundle's program, and return those that were seen to work and those that did not.
 
-    `time_limit` bounds the search and `timeout` each run, in seconds. A search that was cut short is resumed.
+    `time_limit` bounds the search and `timeout` each run, in seconds. What an earlier search has settled is
+    kept, unless `restart` is set or an interpreter or a limit on runs is given.
     Other releases are tried if they are here already, and installed only with `download`.
     """
     from crashkit.analysis.workarounds import session
@@ -51,6 +53,7 @@ def workaround(
         jobs=jobs,
         time_limit=time_limit,
         download=download,
+        restart=restart,
         hints=Hints(fixed_in=known.fixed_in, affected=known.affected) if known else Hints(),
         reduced=lambda seconds: _reduced(found, chosen, elsewhere, jobs, seconds, progress),
     )

@@ -19,6 +19,7 @@ _OUTCOMES = {"wrong-results": "wrong", "unsettled": "unsettled", "not-tried": "n
 @click.option(
     "--download", is_flag=True, help="Also install other releases to try, and not only use those here."
 )
+@click.option("--restart", is_flag=True, help="Search again, and ignore what an earlier search found.")
 @options.jobs
 @options.time_limit
 @analysis_options.shared
@@ -76,6 +77,8 @@ def _print(result: Workarounds, bundle: Bundle) -> None:
         ]
         summary.print_rows(out, rows)
     out.print()
+    if result.resumed:
+        out.print("This is the result of an earlier search. --restart searches again.", soft_wrap=True)
     if result.ended != "finished":
         out.print(f"Stopped {_ENDINGS[result.ended]}. Run the command again to go on.", soft_wrap=True)
     else:

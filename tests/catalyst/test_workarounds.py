@@ -2,9 +2,12 @@
 
 from pathlib import Path
 
+import msgspec
 import pytest
 
-from support import REPRODUCERS, capture, cli_json, python_of, write
+import crashkit
+from crashkit_catalyst import workarounds
+from support import REPRODUCERS, capture, python_of, write
 from workaround_support import by_name, outcomes, run_with
 
 # One step of gradient descent on the model, from its closed form <Z> = cos(feature) cos(angle).
@@ -15,15 +18,17 @@ STEP = [0.30238991, 0.29629736, 0.29868301]
     ("release", "offered", "parameter_shift"),
     [("0.13.0", ["diff-method", "gradient-method"], []), ("0.15.0", ["gradient-method"], ["same"])],
 )
-def test_the_hybrid_model_gets_what_works_in_its_release(release, offered, parameter_shift):
-    """On 3 qubits, where it fails as on 22, which take minutes to simulate."""
+def test_the_hybrid_model_gets_what_works_in_its_release(release, offered, parameter_shift, monkeypatch):
+    """On 3 qubits, where it fails as on 22 in a fraction of the time. Only the changes to gradients are tried."""
     python, case = python_of(f"catalyst-{release}"), REPRODUCERS / "catalyst" / "hybrid-model-adjoint"
     program = write("model.py", (case / "program.py").read_text().replace("QUBITS = 22", "QUBITS = 3"))
     capture("--no-check", "--python", python, program)
-    result = cli_json("workaround", "b", env={"CRASHKIT_CACHE_DIR": str(Path("no releases").absolute())})
+    monkeypatch.setenv("CRASHKIT_CACHE_DIR", str(Path("no other releases").absolute()))
+    about_gradients = workarounds.remedies()[:2]
+    monkeypatch.setattr(workarounds, "remedies", lambda: about_gradients)
+    result = msgspec.to_builtins(crashkit.workaround("b"))
     assert list(by_name(result)) == offered
     assert outcomes(result, "diff-method") == parameter_shift
-    assert outcomes(result, "device") == ["same"]
     for each in result["workarounds"]:
         assert each["compared"]
         printed = run_with(each, python, program)

@@ -37,6 +37,7 @@ class Hints:
 
 @dataclass(frozen=True)
 class Release:
+    version: str
     change: Change
     variant: Variant
     install: str
@@ -162,7 +163,7 @@ class OtherReleases:
             + "".join(f", {each}" for each in notes),
             cost="Everything else that differs between the releases changes too.",
         )
-        return Release(change, place, install)
+        return Release(str(version), change, place, install)
 
     def _other_python(self, interpreter: Path) -> list[str]:
         own = self._bundle.crash.environment.interpreter

@@ -37,6 +37,8 @@ class Workaround(msgspec.Struct, frozen=True, kw_only=True):
     """The text of a unified diff, with paths relative to the program's root."""
     patch: str | None = None
     """The file that holds `diff`."""
+    release: str | None = None
+    """The version, for a `release`."""
     install: str | None = None
     """The command that installs the release."""
     ran: Literal["to-end", "stopped", "module"]
@@ -57,6 +59,8 @@ class Attempt(msgspec.Struct, frozen=True, kw_only=True):
     why: str
     failure: Failure | None = None
     """The other failure that the change led to."""
+    release: str | None = None
+    """The version that was run, if the change is another release."""
 
 
 class Workarounds(msgspec.Struct, frozen=True, kw_only=True):
@@ -70,6 +74,8 @@ class Workarounds(msgspec.Struct, frozen=True, kw_only=True):
     ended: Literal["finished", "time-limit", "interrupted"] = "finished"
     settled: tuple[str, ...] = ()
     """The names of the remedies that were tried to their end, which a resumed search skips."""
+    resumed: bool = False
+    """Whether this is the result of an earlier search, and nothing was run."""
     tests: int = 0
     """Runs of the program or of its module."""
     seconds: float = 0.0

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
-import json
 import threading
 import time
 from collections.abc import Iterable, Sequence
@@ -47,15 +45,11 @@ class Search:
         self._settled: list[str] = []
         self._started = time.monotonic()
 
-    def resume(self, names: Sequence[str], *, may_resume: bool) -> None:
-        """Keep what a search that was cut short had settled, and remove all else that is in the folder."""
-        earlier = Workarounds()
-        with contextlib.suppress(ValueError, RecursionError):
-            earlier = msgspec.convert(json.loads(self._folder.read(RECORD) or ""), Workarounds)
-        earlier = earlier.with_paths(lambda path: str(self._folder.path.absolute() / path))
+    def resume(self, names: Sequence[str], earlier: Workarounds) -> None:
+        """Keep what an earlier search had settled, and remove all else that it left in the folder."""
         results: list[Workaround | Attempt] = [*earlier.tried, *earlier.workarounds]
         for name in names:
-            is_kept = may_resume and earlier.ended != "finished" and name in earlier.settled
+            is_kept = name in earlier.settled
             self._found[name] = [each for each in results if each.name == name and is_kept]
             if is_kept:
                 self._settled.append(name)
@@ -167,5 +161,7 @@ class Search:
         self._progress(f"Trying: {release.change.summary}")
         found = verdicts.of_program(other_releases.NAME, release.change, trials.run(release.variant), trials)
         if isinstance(found, Attempt):
-            return found
-        return msgspec.structs.replace(found, kind="release", install=release.install)
+            return msgspec.structs.replace(found, release=release.version)
+        return msgspec.structs.replace(
+            found, kind="release", release=release.version, install=release.install
+        )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import json
 import os
 import tempfile
 import threading
@@ -12,6 +13,8 @@ import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+
+import msgspec
 
 from crashkit import plugins, trust
 from crashkit.abilities.remedies import Case, Remedies
@@ -44,6 +47,7 @@ class Request:
     jobs: int | None
     time_limit: float | None
     download: bool
+    restart: bool
     hints: Hints
     reduced: Callable[[float | None], str | None]
     """The reduced module with its locations, made within these seconds if there is none yet."""
@@ -59,6 +63,9 @@ def search(bundle: Bundle, request: Request, progress: Progress) -> Workarounds:
         with contextlib.suppress(CrashkitError):  # The answer holds for a bundle that cannot be written.
             ResultFolder.of(bundle, WORKAROUNDS, request.output).write(RECORD, to_json(result))
         return result
+    earlier = _earlier(bundle, request)
+    if earlier.settled and earlier.ended == "finished":
+        return msgspec.structs.replace(earlier, resumed=True)
     why_no_program = _why_no_program(bundle)
     sources = _sources(bundle) if crash.rerunnable_program else {}
     if why_no_program is None:
@@ -71,13 +78,13 @@ def search(bundle: Bundle, request: Request, progress: Progress) -> Workarounds:
         trials, versions = None, crash.environment.packages
         if why_no_program is None:
             oracle, versions = _oracle(bundle, settings, progress)
-            trials = Trials(oracle, sources, remedies, Path(scratch).resolve())
+            trials = Trials(oracle, sources, remedies, Path(scratch).resolve(), settings.timeout)
         folder = ResultFolder.of(bundle, WORKAROUNDS, request.output)
         jobs = request.jobs or min(default_jobs(crash, for_program=True), _MAX_DEFAULT_JOBS)
         subject = Subject(trials=trials, bench=bench, why_no_program=why_no_program)
         found = Search(subject, folder, jobs, progress)
         names = [*(each.name for each in remedies.remedies()), other_releases.NAME]
-        found.resume(names, may_resume=trust.is_own(bundle) and not (settings.python or settings.choice))
+        found.resume(names, earlier)
 
         @functools.cache
         def reduced() -> str | None:
@@ -108,6 +115,25 @@ def search(bundle: Bundle, request: Request, progress: Progress) -> Workarounds:
         except KeyboardInterrupt:
             return found.save(ended="interrupted")
         return found.save()
+
+
+def _earlier(bundle: Bundle, request: Request) -> Workarounds:
+    """What an earlier search found, as far as it answers this request. A stranger's word for it does not count."""
+    settings, folder = request.settings, ResultFolder(request.output or bundle.path / WORKAROUNDS)
+    is_other = settings.python or settings.choice or settings.timeout or settings.memory
+    if request.restart or is_other or not trust.is_own(bundle):
+        return Workarounds()
+    try:
+        earlier = msgspec.convert(json.loads(folder.read(RECORD) or ""), Workarounds)
+    except (ValueError, RecursionError, OSError):
+        return Workarounds()
+    earlier = earlier.with_paths(lambda path: str(folder.path.absolute() / path))
+    if not all(os.path.isfile(each.program) for each in earlier.workarounds if each.program):
+        return Workarounds()
+    if request.download:
+        settled = tuple(each for each in earlier.settled if each != other_releases.NAME)
+        return msgspec.structs.replace(earlier, settled=settled, ended="interrupted")
+    return earlier
 
 
 @contextlib.contextmanager

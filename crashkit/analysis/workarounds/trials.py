@@ -67,7 +67,12 @@ class Run:
 
 class Trials:
     def __init__(
-        self, oracle: Oracle, sources: Mapping[str, bytes], remedies: Remedies, folder: Path
+        self,
+        oracle: Oracle,
+        sources: Mapping[str, bytes],
+        remedies: Remedies,
+        folder: Path,
+        timeout: float | None,
     ) -> None:
         self.oracle = oracle
         self.cancelled = threading.Event()
@@ -77,6 +82,7 @@ class Trials:
         self._sources, self._remedies, self._folder = sources, remedies, folder
         self._needed: int | None = None
         self._grace = watch.GRACE_SECONDS
+        self._first_call = timeout or watch.FIRST_CALL_SECONDS
         self._no_reference: str | None = None
         (folder / "shared").mkdir()
 
@@ -149,6 +155,7 @@ class Trials:
                 cancelled=self.cancelled,
                 is_past=lambda state: not is_control and self._is_past(state, session.folder),
                 grace=self._grace,
+                first_call=self._first_call,
                 is_hang_expected=is_control and crash.kind == Kind.TIMEOUT,
                 has_failed=(lambda: judged(unended).verdict == Verdict.SAME) if is_survived else None,
             )

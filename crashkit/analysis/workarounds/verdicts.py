@@ -77,7 +77,7 @@ def _comparison(run: Run, trials: Trials) -> tuple[bool, str]:
     if kind == Kind.PROGRAM_ERROR:
         return False, "the program's own assertion is the only check"
     if state.running_since is not None:
-        return False, "the first call of the computation had not returned"
+        return False, "its first call had not returned, and a longer --timeout waits for that"
     return (
         False,
         "the computation was not called where a reference could follow"

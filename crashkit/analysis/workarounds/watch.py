@@ -19,7 +19,9 @@ from crashkit.evidence.session import ProbeSession
 GRACE_SECONDS = 10.0
 """How long a program runs on once it is past the failure, in case it ends or meets another."""
 PATIENCE_SECONDS = 120.0
-"""For the first run of the computation, and then for its reference."""
+"""For a reference, and for a compilation whose end cannot be seen."""
+FIRST_CALL_SECONDS = 30.0
+"""For the first call of the computation to return, so that its results can be compared."""
 STUCK_SECONDS = 60.0
 """A compilation of the unchanged program that takes this long is the hang that was captured."""
 
@@ -58,9 +60,9 @@ def age(since: float | None) -> float:
     return 0.0 if since is None else time.time() - since
 
 
-def _patience() -> float:
+def _under_load(seconds: float) -> float:
     """A busy machine takes longer over the same work."""
-    return PATIENCE_SECONDS * max(1.0, os.getloadavg()[0] / cores())
+    return seconds * min(2.0, max(1.0, os.getloadavg()[0] / cores()))
 
 
 @dataclass(kw_only=True)
@@ -72,6 +74,7 @@ class Watch:
     cancelled: threading.Event
     is_past: Callable[[State], bool]
     grace: float
+    first_call: float
     is_hang_expected: bool = False
     has_failed: Callable[[], bool] | None = None
     """For a failure that the program survives."""
@@ -86,7 +89,7 @@ class Watch:
             raise StoppedError("stuck")
         if self.has_failed and self.has_failed():
             raise StoppedError("failed")
-        if age(state.comparing_since) > _patience():
+        if age(state.comparing_since) > _under_load(PATIENCE_SECONDS):
             raise StoppedError("slow-reference")
         if self.past_since is None and self.is_past(state):
             self.past_since = time.time()
@@ -97,7 +100,9 @@ class Watch:
         self.session.before_kill()
 
     def _is_worth_waiting(self, state: State) -> bool:
-        if state.comparing_since or (state.running_since and age(state.running_since) < _patience()):
+        if state.comparing_since or (
+            state.running_since and age(state.running_since) < _under_load(self.first_call)
+        ):
             self.past_since = time.time() - self.grace / 2  # The program's own end may follow at once.
             return True
         is_compiling_forever = age(self.past_since) > 3 * self.grace

@@ -56,7 +56,7 @@ def _placements(module: Module, case: Case, program: PythonProgram) -> Iterator[
     makers = {value: op for op in ops for value in op.results}
     inner = [
         origins[makers[value].id]
-        for op in reversed(ops)
+        for op in ops
         for value in op.operands
         if value in makers and origins[makers[value].id] != origins[op.id] and makers[value].operands
     ]
@@ -64,7 +64,7 @@ def _placements(module: Module, case: Case, program: PythonProgram) -> Iterator[
     places = list(dict.fromkeys(each for op in reversed(ops) if op.operands for each in origins[op.id]))
     inputs = [[Origin(each.file, node) for node in _inputs(each, program)] for each in places]
     inputs = [each for each in inputs if each]
-    yield from inner[:1]
+    yield from inner[:1] + inner[-1:]
     if inner:
         yield [each for group in inner for each in group]
     for group in inputs[:1]:

@@ -53,6 +53,9 @@ def test_only_what_works_and_gives_right_numbers_is_offered(toy):
     assert "the reference ends the process" in edit["evidence"]
     assert [run_with(each, toy, program) for each in (variable, edit)] == ["done\n"] * 2
 
+    again = search({"edit": [{"replace": ["assert x", "assert y"]}]})
+    assert (again["resumed"], again["workarounds"]) == (True, result["workarounds"])
+
     shutil.move("b", "moved")
     (_, kept) = workarounds.stored(crashkit.load("moved")).workarounds
     assert Path(kept.program) == Path("moved/workarounds/edit/p.py").absolute()

@@ -5,7 +5,10 @@ from __future__ import annotations
 import contextlib
 import os
 import re
+import signal
 import sys
+import threading
+import time
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, Iterator
 
@@ -15,9 +18,12 @@ import pennylane as qml
 import jax
 
 if TYPE_CHECKING:
-    from crashkit.probe.witness import Agreement, Tolerance, agreement_of, current
+    from crashkit.probe.witness import Agreement, NoReferenceError, Tolerance, agreement_of, current
 else:
-    from crashkit_probe_witness import Agreement, Tolerance, agreement_of, current
+    from crashkit_probe_witness import Agreement, NoReferenceError, Tolerance, agreement_of, current
+
+MAX_SECONDS = 30.0
+"""Of the calling thread's CPU time, for one run of the reference. A compiled loop may take hours in Python."""
 
 _NAME = "those of plain PennyLane"
 _EXACT = Tolerance(1e-6, 1e-9)
@@ -79,8 +85,10 @@ class _Plain:
         args, kwargs = jax.tree_util.tree_map(_for_jax, self._call)
         while True:
             try:
-                with self._without_catalyst(self._settings[0]):
+                with self._without_catalyst(self._settings[0]), _within_limit():
                     return _flat(self._function.original_function(*args, **kwargs))
+            except _OutOfTime:
+                raise NoReferenceError(f"plain PennyLane takes more than {MAX_SECONDS:g} s") from None
             except Exception:
                 if len(self._settings) == 1:
                     raise
@@ -110,6 +118,31 @@ class _Plain:
                 qml.capture.disable()
                 stack.callback(qml.capture.enable)
             yield
+
+
+class _OutOfTime(BaseException):
+    """No handler in the program's function may take it for an error of its own."""
+
+
+@contextlib.contextmanager
+def _within_limit() -> Iterator[None]:
+    """Only the main thread can be interrupted. For any other, the host ends the run."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    deadline = time.thread_time() + MAX_SECONDS
+
+    def check(*_: object) -> None:
+        if time.thread_time() > deadline:
+            raise _OutOfTime
+
+    before = signal.signal(signal.SIGVTALRM, check)
+    signal.setitimer(signal.ITIMER_VIRTUAL, 1, 1)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+        signal.signal(signal.SIGVTALRM, before)
 
 
 @contextlib.contextmanager
