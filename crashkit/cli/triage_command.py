@@ -72,14 +72,7 @@ def _print(result: Triage) -> None:
         )
         out.print()
     if not result.findings:
-        verdict = "a compiler crash" if result.compiler_crash else "no findings"
-        meaning = (
-            "nothing in your program is at fault that triage knows of"
-            if result.compiler_crash
-            else "the program fails, of nothing that triage knows"
-            if result.failure
-            else "no tracer error, stray NaN, reused key or compile storm was seen"
-        )
+        verdict, meaning = _verdict(result)
         out.print(Text.assemble((verdict, "bold yellow" if result.failure else "bold green"), f": {meaning}"))
         out.print()
     rows = [row for switch in result.switches for row in _switch_rows(switch)]
@@ -94,9 +87,19 @@ def _print(result: Triage) -> None:
     if rows:
         summary.print_rows(out, rows)
     if result.bundle or result.findings:
-        out.print()
+        out.print(end="\n" if rows else "")
         step = f"crashkit investigate {quoted(result.bundle)}" if result.bundle else result.findings[0].retest
         summary.print_next(out, step)
+
+
+def _verdict(result: Triage) -> tuple[str, str]:
+    if result.compiler_crash:
+        return "a compiler crash", "the compiler itself fails"
+    if result.failure is None:
+        return "no findings", "no tracer error, stray NaN, reused key or compile storm was seen"
+    if result.failure.kind == "timeout":
+        return "no findings", "nothing was seen up to the time limit"
+    return "no findings", "the program fails, but not in a way that triage knows"
 
 
 def _switch_rows(switch: Switch) -> list[tuple[str, str]]:

@@ -173,6 +173,30 @@ def test_a_program_that_needs_more_than_a_copy_is_run_once_itself(tmp_path):
     assert Path("runs.txt").read_text() == "x"
 
 
+def test_a_nan_too_late_to_be_watched_is_placed_by_a_rerun():
+    program = write(
+        "program.py",
+        """
+        import jax
+        @jax.jit
+        def step(x):
+            return x - 1, jax.numpy.sqrt(x)
+        x = jax.numpy.float32(30_000)
+        for _ in range(30_002):
+            x, root = step(x)
+        print(root)
+        """,
+    )
+    result = triage(program, python=python_of(PINNED))
+    assert "watched closely" in result.notes[0]
+    assert kinds_and_lines(result.findings) == {("nan", line_of(program, "sqrt"))}
+
+
+def test_a_back_end_that_cannot_start():
+    program = write("program.py", "import jax\njax.config.update('jax_platforms', 'cuda')\njax.numpy.ones(2)")
+    assert kinds_and_lines(watched(program, PINNED).findings) == {("missing-backend", 3)}
+
+
 def test_a_compiler_crash_is_handed_on_with_its_bundle():
     result = cli(
         "triage", "--json", "--python", python_of(PINNED), REPRODUCERS / "jax/dot-transpose/program.py"

@@ -103,6 +103,8 @@ def fault_of(failure: Failure, text: str, sources: Sources) -> str | None:
         return None
     words = _whole_message(failure.message, text)
     kind = next((name for name, pattern in _RULES if re.search(pattern, words)), None)
+    if kind is None and words.startswith("AssertionError") and "_default_backend is not None" in text:
+        return "missing-backend"
     if kind is None and "cannot select an axis to squeeze" in words and "pmap" in text:
         return "device-count"  # How pmap fails since it has been built on shard_map.
     if kind is None and re.search(r"IndexError|cannot reshape|values to unpack", words):

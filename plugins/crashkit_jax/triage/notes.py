@@ -73,6 +73,8 @@ class Notes(msgspec.Struct, frozen=True):
     gaps: tuple[str, ...] = ()
     platform: str | None = None
     devices: int = 0
+    refused: str | None = None
+    """The platforms that JAX was asked for, if it could not start them."""
     cut_short: bool = False
     is_blind: bool = False
     """Whether the later computations went by unseen."""

@@ -69,6 +69,9 @@ class Routine:
                 else "it was cut short or passed"
             )
             remarks.append(f"The watched run did not end as the plain one did ({ending}).")
+        if failure and notes.refused and not self._findings:  # Some releases say no more than AssertionError.
+            told = f"JAX could not start the back end {notes.refused}"
+            self._findings.append(finding("missing-backend", failure.user_location, self._bench, told))
         self._findings = faults.merged(self._findings, notes, self._bench)
         self._findings += [storm for _, storm in storms_in(notes.functions, self._bench)]
         if is_crash and all(each.family != Family.RECOMPILATION for each in self._findings):

@@ -59,9 +59,10 @@ def _choose_devices(probe: Probe, bridge: Any, job: dict[str, Any], notes: Notes
             }
             for name in wanted.keys() & config.values.keys():
                 config.update(name, wanted[name])
+        notes.facts["refused"] = config.values["jax_platforms"]
         backends = original()
         default = bridge._default_backend
-        notes.facts.update(platform=default.platform, devices=default.device_count())
+        notes.facts.update(refused=None, platform=default.platform, devices=default.device_count())
         return backends
 
     probe.intercept(bridge, "backends", start)

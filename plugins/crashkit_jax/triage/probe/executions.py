@@ -105,7 +105,9 @@ class Executions:
         self._spent += seconds
         if self._spent > self._budget:
             self._escapes.is_blind = self._notes.facts["is_blind"] = True
-            self._keys.is_on = False
+            self._keys.is_on = self._gradients.is_on = False
+            # A function that was once refused the fast path never asks again.
+            self._notes.guard(versions.forget_dispatches)
             self._notes.gap(
                 f"Only the first {self._count:,} computations were watched closely, to save time."
             )

@@ -22,6 +22,11 @@ def clone_primitive() -> Any:
     return getattr(jax._src.random, "random_clone_p", None) or jax._src.random.core.random_clone_p
 
 
+def forget_dispatches() -> None:
+    """It keeps all that was traced and compiled."""
+    jax._src.lib.xla_client._xla.PjitFunctionCache.clear_all()
+
+
 def opened(jaxpr: Any) -> Any:
     return getattr(jaxpr, "jaxpr", jaxpr)
 
