@@ -13,7 +13,7 @@ from crashkit.api.triaging import triage
 from crashkit.crash import Limits
 from crashkit.diagnostics import bench
 from crashkit.diagnostics.advice import advice_for
-from crashkit_jax.triage import advice, catalogue
+from crashkit_jax.triage import advice, catalogue, routine
 from support import REPRODUCERS, cli, cli_json, line_of, python_of, write
 
 PROGRAMS = Path(__file__).parent / "programs"
@@ -129,27 +129,31 @@ def test_a_bundle_with_a_leak_is_advised_on_and_triaged():
     assert (result.switches[0].name, result.switches[0].detail) == ("jax_disable_jit", "the program passes")
 
 
-@pytest.mark.parametrize(
-    ("kind", "line", "calls"),
-    [("frozen-state", "* SCALE", "f(1.0); SCALE = 5.0; f(1.0)"), ("eager-differs", "jnp.exp", "f(120.0)")],
-)
-def test_eager_and_compiled_results_far_apart_and_no_file_is_touched(kind, line, calls):
+def test_eager_and_compiled_results_far_apart_and_no_file_is_touched():
     program = write(
         "program.py",
-        f"""
-        import jax, jax.numpy as jnp
+        """
+        import os, jax, jax.numpy as jnp
         SCALE = float(open("scale.txt").read())
         open("scale.txt", "w").write("nonsense")
         @jax.jit
-        def f(x):
-            y = jnp.log(jnp.exp(x))
+        def scaled(x):
+            y = x + 1
             return y * SCALE
-        {calls}
+        @jax.jit
+        def round_trip(x):
+            return jnp.log(jnp.exp(x))
+        scaled(1.0), round_trip(120.0), jax.jit(lambda: int.from_bytes(os.urandom(3), "big"))()
+        SCALE = 5.0
+        scaled(1.0)
         """,
     )
     write("scale.txt", "1")
     result = triage(program, python=python_of(PINNED))
-    assert kinds_and_lines(result.findings) == {(kind, line_of(program, line))}
+    assert kinds_and_lines(result.findings) == {
+        ("frozen-state", line_of(program, "* SCALE")),
+        ("eager-differs", line_of(program, "jnp.exp")),
+    }
     assert result.switches[0].outcome == "changed"
     assert Path("scale.txt").read_text() == "1"
 
@@ -173,7 +177,9 @@ def test_a_program_that_needs_more_than_a_copy_is_run_once_itself(tmp_path):
     assert Path("runs.txt").read_text() == "x"
 
 
-def test_a_nan_too_late_to_be_watched_is_placed_by_a_rerun():
+def test_a_nan_too_late_to_be_watched_is_placed_by_a_rerun(monkeypatch):
+    monkeypatch.setattr(routine, "_WATCHING", 0)
+    monkeypatch.setattr(routine, "_MIN_WATCHING_SECONDS", 0.01)
     program = write(
         "program.py",
         """
@@ -181,14 +187,17 @@ def test_a_nan_too_late_to_be_watched_is_placed_by_a_rerun():
         @jax.jit
         def step(x):
             return x - 1, jax.numpy.sqrt(x)
-        x = jax.numpy.float32(30_000)
-        for _ in range(30_002):
+        x = jax.numpy.float32(300)
+        for _ in range(302):
             x, root = step(x)
         print(root)
+        jax._src.pjit._pjit_call_impl_python = None  # The fast path must be back.
+        step(x)
         """,
     )
     result = triage(program, python=python_of(PINNED))
-    assert "watched closely" in result.notes[0]
+    (note,) = result.notes
+    assert "watched closely" in note
     assert kinds_and_lines(result.findings) == {("nan", line_of(program, "sqrt"))}
 
 

@@ -67,6 +67,13 @@ class Function(msgspec.Struct, frozen=True):
     stablehlo: str | None = None
 
 
+class Fragile(msgspec.Struct, frozen=True):
+    """A function whose operations give another result one by one, and the first that cancels or overflows."""
+
+    function: Location
+    at: Location | None
+
+
 class Notes(msgspec.Struct, frozen=True):
     faults: tuple[Fault, ...] = ()
     functions: tuple[Function, ...] = ()
@@ -81,8 +88,7 @@ class Notes(msgspec.Struct, frozen=True):
     late_nan: Location | None = None
     """Where the host read a NaN after that."""
     checkify: str | None = None
-    is_arithmetic: bool = False
-    fragile: Location | None = None
+    fragile: tuple[Fragile, ...] = ()
     call: str | None = None
     """This and the fields below are the ladder's."""
     arguments: str = ""

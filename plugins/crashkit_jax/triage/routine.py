@@ -158,27 +158,25 @@ class Routine:
         if seen is None:
             return
         self._judge([EAGER], seen)
-        difference = next(comparison.differences(watched, notes_of(seen)), None)
-        if difference is None:
-            return
-        function = difference.function
-        job = {
-            "functions": True,
-            "budget": _MIN_WATCHING_SECONDS,
-            "explain": msgspec.to_builtins(function.defined),
-        }
+        if differences := list(comparison.differences(watched, notes_of(seen))):
+            self._explain(differences, watched)
+
+    def _explain(self, differences: list[comparison.Difference], watched: Notes) -> None:
+        """One more compiled run tells rounding from frozen state, and both from a program that never repeats."""
+        places = [msgspec.to_builtins(each.function.defined) for each in differences if each.function.defined]
+        job = {"functions": True, "budget": _MIN_WATCHING_SECONDS, "explain": places}
         seconds = min(max(self._left, 0) + _WORTH_STARTING * self._unit, _RERUN * self._unit)
-        again = notes_of(self._rerun(f"Looking into {function.name}", seconds, job))
-        if any(each.function is function for each in comparison.differences(watched, again)):
-            return  # It differs between two compiled runs as well.
-        told = f"{function.name} returns {difference.one} compiled, and {difference.other} eagerly"
-        self._mark([EAGER], "changed", told)
-        at = (
-            again.fragile if again.is_arithmetic else state_read_in(function.defined, self._bench)
-        ) or function.defined
-        kind = "eager-differs" if again.is_arithmetic else "frozen-state"
-        if not any(is_same_line(at, each.user_location) for each in self._findings):
-            self._findings.append(finding(kind, at, self._bench, told, {"defined at": function.defined}))
+        again = notes_of(self._rerun("Looking into the results that differ", seconds, job))
+        unsteady = [each.function for each in comparison.differences(watched, again)]
+        for difference in (each for each in differences if each.function not in unsteady):
+            name, defined = difference.function.name, difference.function.defined
+            told = f"{name} returns {difference.one} compiled, and {difference.other} eagerly"
+            self._mark([EAGER], "changed", told)
+            fragile = next((each for each in again.fragile if each.function == defined), None)
+            at = (fragile.at if fragile else state_read_in(defined, self._bench)) or defined
+            if not any(is_same_line(at, each.user_location) for each in self._findings):
+                kind = "eager-differs" if fragile else "frozen-state"
+                self._findings.append(finding(kind, at, self._bench, told, {"defined at": defined}))
 
     def _checks(self, names: list[str], watched: Notes) -> None:
         """All in one run. A check that stops it is known by its error, and the rest are tried again."""

@@ -46,7 +46,7 @@ class Executions:
     def __init__(
         self, probe: Probe, notes: Notes, functions: Functions, budget: float, explained: Any
     ) -> None:
-        """`explained` is where a function is defined whose results are to be computed both ways."""
+        """`explained` lists where the functions are defined whose results are to be computed both ways."""
         self._notes, self._functions, self._budget, self._explained = notes, functions, budget, explained
         self._spent = 0.0
         self._count = 0
@@ -131,7 +131,8 @@ class Executions:
         topics = slicer.topics(jaxpr) & ({*_EVERY_CALL, "gradient"} if is_sampled(calls) else _EVERY_CALL)
         if not (is_sampled(calls) or self._spent < self._budget / 2):
             topics = frozenset()
-        is_explained = calls <= 8 and self._is_explained()
+        explained = self._explained_function() if calls <= 8 else None
+        is_explained = explained is not None
         if not (bad or topics or is_explained):
             return
         site, avals = places.here(), [each.aval for each in versions.opened(jaxpr).invars]
@@ -143,7 +144,7 @@ class Executions:
             slicer.size(jaxpr) < _SMALL or self._is_news(jaxpr, operands, results.values())
         )
         wanted = tuple(is_explained or (is_traced and any(each is one for one in bad)) for each in arrays)
-        fragility = [Fragility(self._notes)] if is_explained else []
+        fragility = [Fragility(self._notes, explained)] if is_explained else []
         again = self._inspect(params, operands, site, wanted, topics, fragility)
         for index, array in enumerate(arrays):
             result = results.get(id(array))
@@ -161,10 +162,15 @@ class Executions:
                 jaxpr, [to_device(each.data, aval) for each, aval in zip(operands, avals)]
             )
 
-    def _is_explained(self) -> bool:
+    def _explained_function(self) -> Any:
+        """By line and name, since a copy of the file is running."""
         calls = self._functions.thread.calls
         defined: Any = calls[0].jitted._record["defined"] if calls and self._explained else None
-        return bool(defined) and all(defined[each] == self._explained[each] for each in ("line", "function"))
+        is_wanted = defined and any(
+            (defined["line"], defined["function"]) == (each["line"], each["function"])
+            for each in self._explained
+        )
+        return defined if is_wanted else None
 
     def _must_be_made(self, result: Value) -> bool:
         """Without an inspection there is no telling a mask from an accident, except that no mask covers all."""

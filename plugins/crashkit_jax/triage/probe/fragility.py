@@ -19,8 +19,8 @@ _CANCELLED = 64
 
 
 class Fragility:
-    def __init__(self, notes: Notes) -> None:
-        self._notes = notes
+    def __init__(self, notes: Notes, function: Any) -> None:
+        self._notes, self._function = notes, function
         self._first: Any = None
 
     def __call__(
@@ -40,7 +40,9 @@ class Fragility:
             (one.data, np.asarray(other)) for one, other in zip(stepwise, compiled) if is_float(other.dtype)
         ]
         if not all(np.allclose(*(each.astype(complex) for each in pair), 1e-3, 1e-6, True) for pair in pairs):
-            self._notes.facts.update(is_arithmetic=True, fragile=self._first)
+            self._notes.facts.setdefault("fragile", []).append(
+                {"function": self._function, "at": self._first}
+            )
 
 
 def _cancels(operand: Any, result: Any) -> bool:
