@@ -144,8 +144,11 @@ class PythonHints:
     """A script that runs beside each candidate. `crashkit/probe/source/mocks.py` says what it may define."""
     aliases: Mapping[str, str] = field(default_factory=dict)
     """What people call the modules that mocks and `compiled_calls` need, such as `np` for `numpy`."""
-    compiled_calls: tuple[str, ...] = ()
-    """Expressions that compile `FUNCTION` and call it with `*ARGUMENTS`. A module is written `MODULE("a.b")`."""
+    compiled_calls: Mapping[str, str] = field(default_factory=dict)
+    """Expressions that compile `FUNCTION` and call it with `*ARGUMENTS`. A module is written `MODULE("a.b")`.
+
+    Each is tried only on a program in which the pattern that it maps to is found.
+    """
     plainer: Mapping[str, str] = field(default_factory=dict)
     """Strings that a reproducer is better off without, and what to try in their place."""
     shortcuts: Mapping[str, str] = field(default_factory=dict)

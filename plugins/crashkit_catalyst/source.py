@@ -21,11 +21,11 @@ def python_hints(crash: Crash) -> PythonHints:
     return PythonHints(
         preload=("pennylane", "catalyst", "pennylane_lightning.lightning_qubit"),
         aliases={"pennylane": "qml"},
-        compiled_calls=(
-            f"{_QJIT}(FUNCTION)(*ARGUMENTS)",
-            f"{_QJIT}({_CATALYST}.grad(FUNCTION))(*ARGUMENTS)",
-            f"{_QJIT}({_CATALYST}.jacobian(FUNCTION))(*ARGUMENTS)",
-        ),
+        compiled_calls={
+            f"{_QJIT}(FUNCTION)(*ARGUMENTS)": "",
+            f"{_QJIT}({_CATALYST}.grad(FUNCTION))(*ARGUMENTS)": "grad",
+            f"{_QJIT}({_CATALYST}.jacobian(FUNCTION))(*ARGUMENTS)": "grad|jacobian|vjp|jvp",
+        },
         plainer=dict.fromkeys(("lightning.kokkos", "lightning.gpu"), "lightning.qubit"),
         shortcuts={"LLVM_DISABLE_SYMBOLIZATION": "1"},
         is_run_awaited=True,

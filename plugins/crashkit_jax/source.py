@@ -11,12 +11,12 @@ _JAX = 'MODULE("jax")'
 
 
 def python_hints(crash: Crash) -> PythonHints:
-    calls: tuple[str, ...] = (
-        f"{_JAX}.jit(FUNCTION)(*ARGUMENTS)",
-        f"{_JAX}.jit({_JAX}.grad(lambda *args: FUNCTION(*args).sum()))(*ARGUMENTS)",
-    )
+    calls = {
+        f"{_JAX}.jit(FUNCTION)(*ARGUMENTS)": "",
+        f"{_JAX}.jit({_JAX}.grad(lambda *args: FUNCTION(*args).sum()))(*ARGUMENTS)": "grad|vjp|jacrev|hessian",
+    }
     if crash.phase == Phase.RUN:  # A program that does not wait may end before its computation fails.
-        calls = tuple(f"print({each})" for each in calls)
+        calls = {f"print({call})": sign for call, sign in calls.items()}
     return PythonHints(
         preload=("jax", "jax.numpy", "numpy.random", "jaxlib.mlir.dialects.mhlo"),
         probe=PROBE / "mocks.py",

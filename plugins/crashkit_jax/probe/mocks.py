@@ -10,6 +10,9 @@ if TYPE_CHECKING:
 
 _JAX, _NUMPY, _SHARDING = 'MODULE("jax")', 'MODULE("jax.numpy")', 'MODULE("jax.sharding")'
 
+_shardings: dict[object, Any] = {}
+"""By shape and type. A tracer does not tell its sharding, and is likely to have that of the last array like it."""
+
 
 def mock(value: Any, mocker: Mocker) -> str | None:
     jax: Any = sys.modules.get("jax")
@@ -19,8 +22,10 @@ def mock(value: Any, mocker: Mocker) -> str | None:
         mocker.has_arrays = True
         is_traced = isinstance(value, jax.core.Tracer)
         mocker.is_traced |= is_traced
-        code = _array(jax, value, mocker)
-        return code if is_traced else _placed(jax, value, code)
+        code, key = _array(jax, value, mocker), (tuple(value.shape), value.dtype)
+        if not is_traced:
+            _shardings[key] = value.sharding
+        return _placed(jax, _shardings.get(key), code)
     if isinstance(value, type(jax.numpy.float32)):
         return f"{_NUMPY}.{value.__name__}"
     if type(value).__name__ == "FrozenDict":
@@ -45,8 +50,7 @@ def _array(jax: Any, value: Any, mocker: Mocker) -> str:
     return f"{_NUMPY}.{'zeros' if mocker.is_varied else 'ones'}({mocker.shape(shape)}{typed})"
 
 
-def _placed(jax: Any, value: Any, code: str) -> str:
-    sharding = value.sharding
+def _placed(jax: Any, sharding: Any, code: str) -> str:
     if not isinstance(sharding, jax.sharding.NamedSharding) or sharding.mesh.size == 1:
         return code
     mesh = sharding.mesh

@@ -10,6 +10,7 @@ from crashkit.reduce.source.python.placeholders import placeholder_in
 from crashkit.reduce.source.python.places import stem_of
 from crashkit.reduce.source.python.scopes import Symbol
 from crashkit.reduce.source.python.script import Script
+from crashkit.reduce.source.python.tree import expression, mocks_of
 
 FILE = "MODULE_IN_FILE"
 """In generated code, `MODULE_IN_FILE("a/b.py")` is the module of one of the program's files."""
@@ -36,8 +37,17 @@ class Meanings:
             yield stem
             inner = (posixpath.normpath(f"{stem}/{each.name}") for each in node.names)
             yield from filter(self._places.has, inner)
-        elif name := placeholder_in(node, FILE):
-            yield stem_of(name)
+        elif stem := self.given_by(node):
+            yield stem
+
+    def given_by(self, node: ast.AST) -> str | None:
+        """The module that a call imports by a computed name, as a run has shown it."""
+        if name := placeholder_in(node, FILE):
+            return stem_of(name)
+        if isinstance(node, ast.Call) and mocks_of(node) and ast.unparse(node.func).endswith("import_module"):
+            module = placeholder_in(expression(mocks_of(node)[0]))
+            return self._places.find(module) if module else None
+        return None
 
     def of(self, symbol: Symbol) -> Meaning | None:
         """The symbol itself, unless all that it is comes from the program's other modules."""

@@ -9,7 +9,6 @@ from collections.abc import Iterator, Sequence
 
 from crashkit.reduce.source.python.forest import Forest
 from crashkit.reduce.source.python.meanings import FILE, Meaning, Meanings
-from crashkit.reduce.source.python.placeholders import placeholder_in
 from crashkit.reduce.source.python.places import stem_of
 from crashkit.reduce.source.python.scopes import Symbol, unused_name
 from crashkit.reduce.source.python.script import Script
@@ -17,6 +16,7 @@ from crashkit.reduce.source.python.tree import (
     Definition,
     Function,
     assignment,
+    base_of,
     changed,
     expression,
     note,
@@ -121,8 +121,8 @@ class _Merger:
             self._changes[id(node)] = [ast.Delete(kept)] * bool(kept)
         elif isinstance(node, ast.Name) and node.id != FILE:
             self._follow(node, self._meanings.of(self._scopes.of(node)), node)
-        elif isinstance(node, ast.Call) and (file_name := placeholder_in(node, FILE)):
-            self._follow(node, stem_of(file_name), node.func)
+        elif isinstance(node, ast.Call) and (stem := self._meanings.given_by(node)):
+            self._follow(node, stem, base_of(node.func))
 
     def _is_imported(self, node: ast.expr) -> bool:
         return isinstance(node, ast.Name) and self._scopes.is_library(node)

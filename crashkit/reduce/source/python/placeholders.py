@@ -7,7 +7,7 @@ from collections.abc import Mapping
 
 from crashkit.reduce.source.python.forest import Forest
 from crashkit.reduce.source.python.places import Places, stem_of
-from crashkit.reduce.source.python.tree import expression, load, parse
+from crashkit.reduce.source.python.tree import Definition, expression, load, parse
 
 MODULE = "MODULE"
 
@@ -26,18 +26,19 @@ def resolved(forest: Forest, places: Places, entry: str, aliases: Mapping[str, s
     for node in forest.all(ast.Call):
         if (module := placeholder_in(node)) is None:
             continue
-        file, parent = forest.file(node), forest.parent(node)
+        file, parent, top = forest.file(node), forest.parent(node), forest.top(node)
+        body = forest.trees[file].body
+        earlier = body if isinstance(top, Definition) else body[: [*map(id, body)].index(id(top))]
         stem = stem_of(entry) if module == "__main__" else places.find(module)
-        if isinstance(parent, ast.Attribute) and (name := _known_as(forest, file, module, parent.attr)):
+        if isinstance(parent, ast.Attribute) and (name := _known_as(earlier, module, parent.attr)):
             changes[id(parent)] = load(name)
         elif isinstance(parent, ast.Attribute) and stem == stem_of(file):
             changes[id(parent)] = load(parent.attr)
         else:
-            name = _known_as(forest, file, module, None) or added.get((file, module))
+            name = _known_as(earlier, module, None) or added.get((file, module))
             if name is None:
                 alias = aliases.get(module) if aliases.get(module) not in forest.scopes.names else None
                 name = added[file, module] = alias or module
-                top = forest.top(node)
                 before.setdefault(id(top), [top])[-1:-1] = parse(
                     f"import {module}" + f" as {alias}" * bool(alias)
                 ).body
@@ -45,9 +46,9 @@ def resolved(forest: Forest, places: Places, entry: str, aliases: Mapping[str, s
     return forest.with_changes({**changes, **before})
 
 
-def _known_as(forest: Forest, file: str, module: str, member: str | None) -> str | None:
+def _known_as(statements: list[ast.stmt], module: str, member: str | None) -> str | None:
     wanted = f"{module}.{member}" if member else module
-    for statement in forest.trees[file].body:
+    for statement in statements:
         if isinstance(statement, ast.Import) and not member:
             for each in statement.names:
                 if each.name == wanted or (not each.asname and each.name.startswith(f"{wanted}.")):

@@ -7,6 +7,7 @@ import dataclasses
 import functools
 import os
 import posixpath
+import re
 from collections import Counter
 from collections.abc import Callable
 from typing import cast
@@ -173,12 +174,14 @@ class _Reducer:
         self._search.adopt(best.edited(changes, sweeps=False))
 
     def _reroot(self) -> None:
-        for template in (
-            *self._problem.best.hints.own.compiled_calls[:1],
-            rerooting.PLAIN_CALL,
-            *self._problem.best.hints.own.compiled_calls[1:],
-        ):
-            if self._problem.first(rerooting.rerooted(self._problem.best, template)) is not None:
+        best = self._problem.best
+        calls = [
+            call
+            for call, sign in best.hints.own.compiled_calls.items()
+            if re.search(sign, best.files[best.entry])
+        ]
+        for template in (*calls[:1], rerooting.PLAIN_CALL, *calls[1:]):
+            if self._problem.first(rerooting.rerooted(best, template)) is not None:
                 return
 
     def _make_one_file(self) -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import dataclasses
 import functools
+import re
 import sys
 import warnings
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ from crashkit.reduce.source.hints import Hints
 from crashkit.reduce.source.python import placeholders, sweep
 from crashkit.reduce.source.python.forest import Forest
 from crashkit.reduce.source.python.places import Places
+from crashkit.reduce.source.python.scopes import Symbol
 from crashkit.reduce.source.python.tree import Changes, assignment, changed, note, parse, walk
 
 WIDTH = 110
@@ -75,6 +77,21 @@ class Script(Project):
         return {name: aliases for name, aliases in self.imports.items() if name not in self.libraries}
 
     @functools.cached_property
+    def foreign_symbols(self) -> set[Symbol]:
+        return {self.forest.scopes.of(each) for aliases in self.foreign_imports.values() for each in aliases}
+
+    def is_portable(self, mock: str) -> bool:
+        """Whether a mock needs no package that a maintainer may lack."""
+        packages = re.findall(rf'{placeholders.MODULE}\("(\w+)', mock)
+        return all(
+            each in self.libraries
+            or each in sys.stdlib_module_names
+            or each == "__main__"
+            or self.places.find(each)
+            for each in packages
+        )
+
+    @functools.cached_property
     def pinned(self) -> list[ast.stmt]:
         sweep.pin(self.forest)
         return [each for each in self.forest.all(ast.stmt) if note(each).is_pinned]
@@ -92,7 +109,10 @@ class Script(Project):
             forest = forest.with_changes(dict.fromkeys(map(id, sweep.unneeded(forest)), ()))
         if is_checked and not forest.scopes.unbound <= self.forest.scopes.unbound:
             return None
-        return self.with_forest(forest)
+        try:
+            return self.with_forest(forest)
+        except (ValueError, RecursionError):  # Such as a backslash that was put into an f-string.
+            return None
 
     def with_forest(self, forest: Forest, **fields: Any) -> Script:
         others = {name: text for name, text in self.files.items() if name not in self.forest.trees}

@@ -6,7 +6,7 @@ A statement defines variables or attributes, or else it is a root. Order is igno
 from __future__ import annotations
 
 import ast
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from crashkit.reduce.source.python.forest import Forest
@@ -129,17 +129,24 @@ def pin(forest: Forest) -> None:
     for round_ in range(_PINNING_ROUNDS + 1):
         if not (dead := unneeded(forest, uses)):
             return
-        wanted = {key for each in dead for key in _used_within(uses, each) - uses.defined[id(each)]}
-        simple = [each for each in dead if isinstance(each, Definition) or not any(blocks(each))]
-        last = [each for each in simple if not uses.defined[id(each)] & wanted or _is_filling(uses, each)]
+        used = {id(each): _used_within(uses, each) for each in dead}
+        users = Counter(key for keys in used.values() for key in keys)
+        last = [
+            each
+            for each in dead
+            if (isinstance(each, Definition) or not any(blocks(each)))
+            and (
+                _is_filling(uses, each)
+                or all(users[key] == (key in used[id(each)]) for key in uses.defined[id(each)])
+            )
+        ]
         for each in last if last and round_ < _PINNING_ROUNDS else dead:
             annotate(each, is_pinned=True)
 
 
 def _is_filling(uses: Uses, statement: ast.stmt) -> bool:
-    return not isinstance(statement, Definition) and bool(
-        uses.defined[id(statement)] & uses.used[id(statement)]
-    )
+    is_named = isinstance(statement, Definition | ast.ImportFrom)
+    return not is_named and bool(uses.defined[id(statement)] & uses.used[id(statement)])
 
 
 def _used_within(uses: Uses, statement: ast.stmt) -> set[Key]:

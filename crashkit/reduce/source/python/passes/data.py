@@ -16,7 +16,6 @@ from crashkit.reduce.source.python.tree import (
     changed,
     expression,
     holds_failure,
-    is_traced,
     mocks_of,
     note,
     walk,
@@ -31,16 +30,12 @@ def mock(node: ast.AST, which: int = PLAIN) -> ast.expr:
 
 def is_plain(script: Script, node: ast.AST) -> bool:
     """Made of literals and the framework alone, as a mock is."""
-    foreign = {id(alias) for aliases in script.foreign_imports.values() for alias in aliases}
-    scopes = script.forest.scopes
-    return not any(
-        note(each).reads
-        or (
-            isinstance(each, ast.Name)
-            and (not scopes.is_library(each) or foreign & set(map(id, scopes.bound(scopes.of(each)))))
-        )
-        for each in walk(node)
+    scopes, parts = script.forest.scopes, list(walk(node))
+    names = (each for each in parts if isinstance(each, ast.Name))
+    is_frameworks = all(
+        scopes.is_library(each) and scopes.of(each) not in script.foreign_symbols for each in names
     )
+    return is_frameworks and not any(note(each).reads for each in parts)
 
 
 def mock_results(problem: ScriptProblem) -> None:
@@ -97,7 +92,8 @@ def _cut_off(script: Script, sources: Sequence[ast.AST], which: int) -> Script |
         statement = forest.statement(source)
         around = [source, *forest.ancestors(source)]
         around = around[: around.index(statement)]
-        if mockable := next((each for each in around if mocks_of(each) and not is_traced(each)), None):
+        portable = (each for each in around if any(map(script.is_portable, mocks_of(each))))
+        if mockable := next(portable, None):
             is_for_effect = (
                 isinstance(statement, ast.Expr)
                 and statement.value is mockable

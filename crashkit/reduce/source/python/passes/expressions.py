@@ -36,7 +36,7 @@ def simplify_expressions(problem: ScriptProblem, *, mocks: bool, keeps_waiting: 
     """`keeps_waiting` is for a failure in a computation that runs while Python goes on."""
 
     def edits(script: Script) -> Iterator[Edit]:
-        for node in script.forest.all(ast.expr):
+        for node in _editable(script):
             is_waiting = isinstance(node, ast.Call) and ast.unparse(node.func).endswith(_WAITING)
             if isinstance(getattr(node, "ctx", ast.Load()), ast.Load) and not (keeps_waiting and is_waiting):
                 for new in (
@@ -47,6 +47,17 @@ def simplify_expressions(problem: ScriptProblem, *, mocks: bool, keeps_waiting: 
                     yield functools.partial(script.edited, {id(node): new})
 
     one_by_one(problem, edits)
+
+
+def _editable(script: Script) -> list[ast.expr]:
+    """The message of an error is not, since it would then say what is not so."""
+    messages = (
+        each.msg if isinstance(each, ast.Assert) else each.exc
+        for each in script.forest.all(ast.Assert | ast.Raise)
+    )
+    inside = {id(each) for message in messages if message for each in walk(message)}
+    inside |= {id(each) for text in script.forest.all(ast.JoinedStr) for each in text.values}
+    return [each for each in script.forest.all(ast.expr) if id(each) not in inside]
 
 
 def _parts(script: Script, node: ast.expr) -> Iterator[ast.expr]:
@@ -91,6 +102,10 @@ def _operands(script: Script, node: ast.expr) -> list[ast.expr]:
             isinstance(base, ast.Name) and script.forest.scopes.is_library(base)
         ):
             found.insert(0, node.func.value)
+    elif isinstance(node, ast.Lambda) and isinstance(call := node.body, ast.Call):
+        found = [call.func] * (
+            ast.unparse(node.args) == ", ".join(map(ast.unparse, (*call.args, *call.keywords)))
+        )
     elif isinstance(node, ast.BinOp):
         found = [node.left, node.right]
     elif isinstance(node, ast.UnaryOp):
@@ -218,7 +233,10 @@ def shrink_literals(problem: ScriptProblem) -> None:
                 script.edited, {id(each): ast.Constant(value) for each in nodes}, sweeps=False
             )
 
-        forest, constants = script.forest, script.forest.all(ast.Constant)
+        forest, constants = (
+            script.forest,
+            [each for each in _editable(script) if isinstance(each, ast.Constant)],
+        )
         whole = [
             each
             for each in constants

@@ -180,12 +180,12 @@ def lift_methods(problem: ScriptProblem) -> None:
     """Make functions of the methods of a class, if they can do without the object but for mocks of its attributes."""
 
     def edits(script: Script) -> Iterator[Edit]:
-        return (functools.partial(_lifted, script, each) for each in script.forest.all(ast.ClassDef))
+        return (functools.partial(lifted, script, each) for each in script.forest.all(ast.ClassDef))
 
     one_by_one(problem, edits)
 
 
-def _lifted(script: Script, owner: ast.ClassDef) -> Script | None:
+def lifted(script: Script, owner: ast.ClassDef) -> Script | None:
     forest, scopes = script.forest, script.forest.scopes
     methods = [each for each in owner.body if isinstance(each, ast.FunctionDef) and each.args.args]
     methods = [each for each in methods if each.name == "__call__" or not each.name.startswith("__")]
@@ -206,6 +206,8 @@ def _lifted(script: Script, owner: ast.ClassDef) -> Script | None:
             changes[id(node if isinstance(node, ast.Attribute) else subject)] = load(names[member])
         elif isinstance(node, ast.Attribute) and mocks_of(node):
             changes[id(node)] = mock(node)
+        elif isinstance(node, ast.Attribute) and mocks_of(call := forest.parent(node)):
+            changes[id(call)] = mock(call)  # Of an inherited method.
     functions = [
         changed(
             each, name=names[each.name], args=changed(each.args, args=each.args.args[1:]), decorator_list=[]

@@ -48,8 +48,8 @@ def _variable_inlined(script: Script, statement: ast.Assign) -> Script | None:
         )
         end = next((index for index, each in enumerate(following) if each in stores), len(following))
         uses = [each for each in uses if forest.statement(each) in following[: end + 1]]
-    has_call = any(isinstance(each, ast.Call) for each in walk(statement.value))
-    if not uses or note(statement).is_failing or (len(uses) > 1 and has_call):
+    has_work = any(isinstance(each, ast.Call | ast.Subscript | ast.BinOp) for each in walk(statement.value))
+    if not uses or note(statement).is_failing or (len(uses) > 1 and has_work):
         return None
     return script.edited({id(statement): [], **{id(each): fresh(statement.value) for each in uses}})
 

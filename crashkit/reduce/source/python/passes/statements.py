@@ -164,6 +164,8 @@ def _droppable(script: Script) -> list[ast.stmt]:
         if isinstance(statement, ast.Import) and is_spelt_out(script, statement):
             return True
         symbols = [each for each in uses.defined[id(statement)] if not isinstance(each, str)]
+        if getattr(statement, "module", None) == "__future__":
+            return False
         only = [forest.scopes.bound(each) for each in symbols if len(forest.scopes.bound(each)) == 1]
         is_only = any(forest.statement(node) is statement for (node,) in only)
         return is_only and (isinstance(statement, Definition) or not any(blocks(statement)))
@@ -252,16 +254,11 @@ def drop_targets(problem: ScriptProblem) -> None:
 
     def edits(script: Script) -> Iterator[Edit]:
         scopes = script.forest.scopes
-        for statement in script.forest.all(ast.Assign | ast.Return):
-            targets = [each for target in getattr(statement, "targets", ()) for each in walk(target)]
-            is_unread = all(
-                isinstance(each, ast.Tuple)
-                or (isinstance(each, ast.Name) and not scopes.used(scopes.of(each)))
-                for each in targets
-            )
-            if isinstance(statement, ast.Return) and not note(statement).is_failing:
-                yield functools.partial(without, script, [statement])
-            elif statement.value and (is_unread or note(statement).is_failing):
+        for statement in script.forest.all(ast.Assign):
+            names = [
+                each for target in statement.targets for each in walk(target) if isinstance(each, ast.Name)
+            ]
+            if not any(scopes.used(scopes.of(each)) for each in names) or note(statement).is_failing:
                 bare = annotate(ast.Expr(statement.value), is_failing=note(statement).is_failing)
                 yield functools.partial(script.edited, {id(statement): bare})
 
