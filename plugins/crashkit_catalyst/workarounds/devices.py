@@ -32,9 +32,9 @@ def _name_of(use: Use) -> object:
 
 def _with_wires(module: str, uses: list[Use]) -> Iterator[Change]:
     bare = [each for each in uses if not each.arguments[1:] and keyword_of(each.call, "wires") is None]
-    indices = re.findall(r"quantum\.extract %[\w#]+\[ *([^\]]+)\]", module)
-    # The frontend computes even a fixed wire from a constant.
-    defined = dict(re.findall(r"(%\w+) = (?:\w+\.constant dense<|tensor\.extract )(%?\w+)", module))
+    # The frontend computes even a fixed wire from a constant, and prints its own operations in the generic form.
+    defined = dict(re.findall(r'(%\w+) = (?:\w+\.constant dense<|"?tensor\.extract(?:"\(| ))(%?\w+)', module))
+    indices = re.findall(r'quantum\.extract(?: %[\w#]+\[ *|"\(%[\w#]+(?:, |\) .*idx_attr = ))(%?\w+)', module)
     wires = [defined.get(defined.get(each, ""), each) for each in indices]
     if bare and wires and all(map(str.isdecimal, wires)):
         count = max(map(int, wires)) + 1

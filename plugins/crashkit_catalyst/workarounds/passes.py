@@ -32,7 +32,9 @@ def changes(case: Case) -> list[Change]:
 
 def _without_requested(case: Case) -> Iterator[Change]:
     program = PythonProgram(case.sources)
-    names = dict.fromkeys(re.findall(r'apply_registered_pass "([\w-]+)"', module_of(case)))
+    names = dict.fromkeys(
+        re.findall(r'apply_registered_pass(?: |".*pass_name = )"([\w-]+)"', module_of(case))
+    )
     blamed = re.sub(r"\W|pass$", "", (case.bundle.crash.pass_ or "").lower())
     for name in sorted(names, key=lambda each: each.replace("-", "") != blamed):
         uses = program.uses(rf"(?:{CATALYST}|pennylane(?:\.transforms)?)\.{name.replace('-', '_')}")

@@ -7,11 +7,14 @@ from collections.abc import Iterator, Sequence
 
 from packaging.version import Version
 
+from crashkit import Kind
 from crashkit.abilities.remedies import Case, Change
 from crashkit.analysis.workarounds.python_file import PythonFile, applied
 from crashkit.analysis.workarounds.python_program import Function, PythonProgram
 from crashkit.errors import CrashkitError
+from crashkit.reduce.mlir.ir import Op
 from crashkit.reduce.mlir.module import Module
+from crashkit_jax.reduce import Reducing
 from crashkit_jax.workarounds.origins import Origin, origins_of
 
 _PUBLIC = "jax.lax.optimization_barrier"
@@ -30,18 +33,19 @@ _NO_ARRAYS = (
 )
 _STATIC = ("shape", "ndim", "size", "dtype", "len", "range", "tuple", "list", "int", "partial")
 _SHOWN, _NAMED = 48, 3
+_FEW = 4
 
 
 def changes(case: Case) -> list[Change] | str:
     try:
-        module = Module.parse(text) if (text := case.reduced()) else None
+        found = _named_by_hang(case) or _reduced(case)
     except CrashkitError:
-        module = None
-    if module is None:
+        found = None
+    if found is None:
         return "there is no reduced module to show where it belongs"
     program = PythonProgram(case.sources)
     placements = dict.fromkeys(
-        tuple(dict.fromkeys(each)) for each in _placements(module, case, program) if each
+        tuple(dict.fromkeys(each)) for each in _placements(*found, case, program) if each
     )
     is_public = Version(case.versions["jax"]) >= _FIRST_WITH_PUBLIC
     return [
@@ -49,9 +53,25 @@ def changes(case: Case) -> list[Change] | str:
     ] or "the reduced module points to no line of the program"
 
 
-def _placements(module: Module, case: Case, program: PythonProgram) -> Iterator[Sequence[Origin]]:
+def _reduced(case: Case) -> tuple[Module, list[Op]] | None:
+    module = Module.parse(text) if (text := case.reduced()) else None
+    return (module, [op for op in module.ops if op.results]) if module else None
+
+
+def _named_by_hang(case: Case) -> tuple[Module, list[Op]] | None:
+    """Each test of a hang runs to the time limit, so an operation that XLA itself has named spares the reduction."""
+    crash, path = case.bundle.crash, case.bundle.ir()
+    if crash.kind != Kind.TIMEOUT or not crash.operation or case.lab is None or path is None:
+        return None
+    module = Module.parse(Reducing().generic_form(case.lab, path))
+    ops = [op for op in module.ops if op.name.partition(".")[2] == crash.operation.replace("-", "_")]
+    return (module, ops) if 0 < len(ops) <= _FEW else None
+
+
+def _placements(
+    module: Module, ops: list[Op], case: Case, program: PythonProgram
+) -> Iterator[Sequence[Origin]]:
     """First between two operations, then on what goes into them: a constant has no place of its own."""
-    ops = [op for op in module.ops if op.results]
     origins = {op.id: origins_of(op, module, case, program) for op in ops}
     makers = {value: op for op in ops for value in op.results}
     inner = [

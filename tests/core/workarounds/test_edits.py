@@ -190,7 +190,10 @@ func.func public @circuit_0() attributes {diff_method = "adjoint"}
 gradient.grad "auto" @loss
 transform.apply_registered_pass "merge-rotations"
 quantum.device ["lib.so", "LightningKokkosSimulator", "{}"]
-quantum.extract %0[ 2]
+quantum.extract %0[ 1]
+%c = stablehlo.constant dense<2> : tensor<i64>
+%2 = "tensor.extract"(%c) : (tensor<i64>) -> i64
+%3 = "quantum.extract"(%1, %2) : (!quantum.reg, i64) -> !quantum.bit
 """
 
 
