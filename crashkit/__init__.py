@@ -10,12 +10,16 @@ from crashkit.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from crashkit.abilities.triage import Compiles as Compiles
+    from crashkit.abilities.triage import Family as Family
+    from crashkit.abilities.triage import Finding as Finding
     from crashkit.abilities.triage import Ladder as Ladder
+    from crashkit.abilities.triage import Switch as Switch
     from crashkit.abilities.triage import Triage as Triage
     from crashkit.analysis.bisection import Bisection as Bisection
     from crashkit.analysis.blame import Blame as Blame
     from crashkit.analysis.group import Grouping as Grouping
     from crashkit.analysis.replay import Replay as Replay
+    from crashkit.analysis.workarounds import Attempt as Attempt
     from crashkit.analysis.workarounds import Workaround as Workaround
     from crashkit.analysis.workarounds import Workarounds as Workarounds
     from crashkit.api import bisect as bisect
@@ -90,14 +94,14 @@ _EXPORTS = {
     "api.source": ("reduce_source",),
     "reduce.source": ("SourceReduction",),
     "api.workarounds": ("workaround",),
-    "analysis.workarounds": ("Workaround", "Workarounds"),
+    "analysis.workarounds": ("Attempt", "Workaround", "Workarounds"),
     "api.reports": ("write_report", "fault"),
     "report.result": ("Report",),
     "report.fault": ("Fault",),
     "api.isolation": ("isolate",),
     "diagnostics.isolation": ("Isolation",),
     "api.triaging": ("triage", "ladder", "compiles"),
-    "abilities.triage": ("Triage", "Ladder", "Compiles"),
+    "abilities.triage": ("Triage", "Finding", "Family", "Switch", "Ladder", "Compiles"),
     "api.checks": ("scan", "doctor"),
     "diagnostics.scan.scanning": ("Scan",),
     "diagnostics.doctor.checkup": ("Checkup",),

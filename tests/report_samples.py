@@ -1,4 +1,4 @@
-"""Bundles for the tests of reports, written by hand so that they need no compiler."""
+"""Bundles for the tests of reports, made up so that they need no compiler."""
 
 import json
 import zipfile

@@ -13,7 +13,8 @@ from pathlib import Path
 
 from crashkit.abilities.triage import Climb, Compiles, Ladder, Triage
 from crashkit.api.arguments import PathLike, opened
-from crashkit.bundle import RECORD, Bundle
+from crashkit.bundle import Bundle
+from crashkit.capturing.store import names_bundle
 from crashkit.crash import Limits
 from crashkit.diagnostics import bench
 from crashkit.diagnostics import triage as triaging
@@ -130,10 +131,7 @@ def _subject(program: Subject) -> Bundle | list[str]:
     words = [os.fspath(each) for each in ([program] if isinstance(program, str | os.PathLike) else program)]
     if not words:
         raise CrashkitError("give a program or a bundle.")
-    path = Path(words[0])
-    is_folder = os.path.isdir(path) and words[0] != "pytest" and not (path / "__main__.py").exists()
-    is_bundle = is_folder or path.name == RECORD or words[0].endswith((".zip", ".tar.gz", ".tgz"))
-    return opened(path) if is_bundle and len(words) == 1 else words
+    return opened(words[0]) if len(words) == 1 and names_bundle(words[0]) else words
 
 
 def _settings(

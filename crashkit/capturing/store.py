@@ -11,6 +11,19 @@ from crashkit.bundle import DEFAULT_FOLDER, RECORD, Bundle
 from crashkit.capturing.draft import MARKER, is_draft, is_running
 from crashkit.errors import CrashkitError, CrashkitWarning
 
+_ARCHIVES = (".zip", ".tar", ".tar.gz", ".tgz")
+
+
+def names_bundle(word: str) -> bool:
+    """Whether the user means a bundle, not a program. Python would also run a folder that has a `__main__.py`."""
+    path = Path(word)
+    try:
+        if path.is_dir():
+            return word not in ("", "pytest") and not (path / "__main__.py").exists()
+    except OSError:
+        return False
+    return not word.startswith("-") and (path.name == RECORD or word.endswith(_ARCHIVES))
+
 
 def load(path: str | os.PathLike[str] | None) -> Bundle:
     if path is None:

@@ -102,6 +102,7 @@ def _bundle_for(
     """The bundle, and whether it was made just now."""
     from crashkit import api
     from crashkit.bundle import DEFAULT_FOLDER
+    from crashkit.capturing.store import names_bundle
     from crashkit.cli import capture_existing
 
     settings = {name: value for name, value in given.items() if name not in ("log", "dump")}
@@ -110,7 +111,7 @@ def _bundle_for(
         if imported.bundle is None:
             raise _NoFailureError(imported.reason)
         return imported.bundle, True
-    if words and not program.is_bundle(words[0]):
+    if words and not names_bundle(words[0]):
         with _output_on_standard_error() if as_json else contextlib.nullcontext():
             return _captured(words, settings, time_limit), True
     if not words and (given["frontend"] or not DEFAULT_FOLDER.is_dir()):

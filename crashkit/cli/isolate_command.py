@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from crashkit.capturing.store import names_bundle
 from crashkit.cli import consent, options
-from crashkit.cli.program import ProgramOrBundleCommand, is_bundle
+from crashkit.cli.program import ProgramOrBundleCommand
 from crashkit.cli.text import near, printable, quoted, shorten
 from crashkit.run.sizes import parse_size
 
@@ -57,7 +58,7 @@ def command(words: list[str], input_limit: str | None, trust: bool, as_json: boo
     if words[:1] == ["--"]:
         choices["command"] = words[1:]
     elif words:
-        choices |= {"bundle": words[0]} if is_bundle(words[0]) else {"program": words}
+        choices |= {"bundle": words[0]} if names_bundle(words[0]) else {"program": words}
     choices["input_limit"] = None if input_limit is None else parse_size(input_limit)
     result = consent.with_consent(
         lambda trusted, progress: isolate(trust=trusted, progress=progress, **choices), trust

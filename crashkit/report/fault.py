@@ -10,7 +10,7 @@ from packaging.version import InvalidVersion, Version
 
 from crashkit import plugins
 from crashkit.abilities.trackers import Tracker, Trackers
-from crashkit.analysis import bisection
+from crashkit.analysis import bisection, workarounds
 from crashkit.bundle import Bundle
 from crashkit.crash import Crash, Kind, Phase, Verdict
 from crashkit.logs.signature import symptom
@@ -96,7 +96,7 @@ def is_wrong_result(crash: Crash) -> bool:
 
 
 def _action(bundle: Bundle, known: Known | None) -> tuple[Action, str | None]:
-    """With the release to upgrade to. What this program did in a bisection counts before what the corpus knows."""
+    """With the release to upgrade to. What this program did on other releases counts before what the corpus knows."""
     tried = bisection.stored(bundle)
     if tried and tried.fixed_in and _is_since(tried.fixed_in, "0"):
         return Action.UPGRADE, tried.fixed_in
@@ -104,7 +104,8 @@ def _action(bundle: Bundle, known: Known | None) -> tuple[Action, str | None]:
         return Action.FILE, None
     if known.fixed_in:
         release = release_of(bundle.crash)
-        verdicts = {each.version: each.verdict for each in (tried.trials if tried else ())}
+        verdicts = _met_by_workarounds(bundle)
+        verdicts |= {each.version: each.verdict for each in (tried.trials if tried else ())}
         verdicts |= {release[1]: Verdict.SAME} if release else {}
         later = {verdict for version, verdict in verdicts.items() if _is_since(version, known.fixed_in)}
         if Verdict.SAME in later:  # The bug is back, or this is another with its signature.
@@ -112,6 +113,15 @@ def _action(bundle: Bundle, known: Known | None) -> tuple[Action, str | None]:
         if Verdict.DIFFERENT not in later:
             return Action.UPGRADE, known.fixed_in
     return Action.COMMENT if known.upstream else Action.FILE, None
+
+
+def _met_by_workarounds(bundle: Bundle) -> dict[str, Verdict]:
+    found = workarounds.stored(bundle)
+    return {
+        each.release: Verdict(each.outcome)
+        for each in (found.tried if found else ())
+        if each.release and each.outcome in (Verdict.SAME, Verdict.DIFFERENT)
+    }
 
 
 def _is_since(version: str, first: str) -> bool:

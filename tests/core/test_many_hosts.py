@@ -75,7 +75,9 @@ def test_a_clean_run_writes_nothing_there(bucket):
 
 def test_a_bundle_that_cannot_be_moved_stays(bucket, monkeypatch):
     copy = shutil.copyfile
-    monkeypatch.setattr(shutil, "copyfile", lambda *args: (refuse if "bucket" in str(args[1]) else copy)(*args))
+    monkeypatch.setattr(
+        shutil, "copyfile", lambda *args: (refuse if "bucket" in str(args[1]) else copy)(*args)
+    )
     with pytest.warns(crashkit.CrashkitWarning, match="The bundle stays in crashes/"):
         bundle = capture("raise KeyError", into=bucket).bundle
     assert (crashkit.load().path, list(bucket.iterdir())) == (bundle.path, [])

@@ -126,6 +126,19 @@ def test_a_bisection_of_this_program_counts_before_the_corpus(verdict, action):
     assert reports.fault(bundle).action == action
 
 
+def test_no_upgrade_is_advised_that_was_seen_to_trade_the_crash_for_another():
+    bundle = of_log("cases/catalyst-adjoint-two-expvals.log")
+    attempt = {
+        "summary": "Upgrade",
+        "name": "release",
+        "release": "0.15.0",
+        "outcome": "different",
+        "why": "",
+    }
+    samples.put("b", {"workarounds/workarounds.json": {"tried": [attempt]}})
+    assert reports.fault(bundle).action == "comment"
+
+
 @pytest.mark.parametrize(
     ("fields", "party", "is_drafted"),
     [
