@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+import itertools
 import os
 import shlex
 from typing import TYPE_CHECKING, Any
@@ -102,7 +103,9 @@ def _both(bundle: Bundle, trust: bool, settings: dict[str, Any]) -> tuple[Reduct
         raise CrashkitError(f"{refusal} {str(error)[:1].upper()}{str(error)[1:]}") from error
 
 
-def _print_outcome(out: Console, result: Reduction | SourceReduction, subject: str, sizes: str) -> None:
+def _print_outcome(
+    out: Console, result: Reduction | SourceReduction, subject: str, sizes: str, remark: str = ""
+) -> None:
     from rich.text import Text
 
     if result.path is None:
@@ -112,7 +115,7 @@ def _print_outcome(out: Console, result: Reduction | SourceReduction, subject: s
     else:
         cost = f" in {result.tests:,} tests and {result.seconds:g} s{', resumed' if result.resumed else ''}"
         headline = Text.assemble(
-            (f"{result.size_before:,} {sizes} reduced to {result.size_after:,}", "bold green"), cost
+            (f"{result.size_before:,} {sizes} reduced to {result.size_after:,}", "bold green"), remark, cost
         )
     out.print(headline, soft_wrap=True)
 
@@ -157,21 +160,20 @@ def _print_program(out: Console, result: SourceReduction, subject: str) -> None:
     from crashkit.cli import summary
 
     has_files = (result.files_before or 1) > 1
-    _print_outcome(out, result, subject, f"lines in {result.files_before} files" if has_files else "lines")
+    lines = Path(result.path).read_text(errors="replace").splitlines() if result.path else []
+    code = list(itertools.dropwhile(lambda line: line.startswith("#"), lines))
+    remark = f" ({len(lines) - len(code)} of them the header)" * (code != lines)
+    _print_outcome(
+        out, result, subject, f"lines in {result.files_before} files" if has_files else "lines", remark
+    )
     if result.path is None:
         return
     is_script = len(result.files) == 1 and result.arguments == (os.path.basename(result.path),)
     if is_script and (result.size_after or 0) <= _PROGRAM_LINES_SHOWN:
         out.print()
-        for line in Path(result.path).read_text(errors="replace").splitlines():
-            if not line.startswith("#"):
-                out.print(
-                    f"  {printable(line)}".rstrip(),
-                    markup=False,
-                    emoji=False,
-                    highlight=False,
-                    soft_wrap=True,
-                )
+        for line in code:
+            text = f"  {printable(line)}".rstrip()
+            out.print(text, markup=False, emoji=False, highlight=False, soft_wrap=True)
     where = "beside your data" if result.needs_data else "in a clean folder"
     rows = [
         ("program", f"{near(result.path)} (fails the same way in a fresh process, {where})"),

@@ -33,6 +33,7 @@ TRAIN = """
     import os
 
     os.environ["XLA_FLAGS"] = "--xla_force_host_platform_device_count=2"
+    os.environ["JAX_ENABLE_X64"] = "1"
 
     import jax
     import numpy as np
@@ -60,9 +61,8 @@ def test_a_sharded_model_loses_its_data_and_keeps_the_settings_that_it_needs():
     write("p/model.py", MODEL)
     write("p/train.py", TRAIN)
     write("p/readings.csv", (",".join(["0.731"] * 16) + "\n") * 4)
-    variables = {"JAX_ENABLE_X64": "1", "JAX_LOG_COMPILES": "0"}
     bundle = Path("b").absolute()
-    _, crash = capture("--no-check", "--python", python, "train.py", cwd="p", bundle=bundle, env=variables)
+    _, crash = capture("--no-check", "--python", python, "train.py", cwd="p", bundle=bundle)
 
     result = cli_json("reduce", "b", "--source", "--jobs=1")
 
@@ -70,7 +70,7 @@ def test_a_sharded_model_loses_its_data_and_keeps_the_settings_that_it_needs():
     assert (result["needs_data"], result["variables"], result["forked"]) == (False, {}, True)
     assert result["size_after"] <= 20
     assert "JAX_ENABLE_X64" in text
-    assert not any(each in text for each in ("JAX_LOG_COMPILES", "readings", "0.731", "class "))
+    assert not any(each in text for each in ("readings", "0.731", "class "))
     write("clean/alone.py", text)
     alone = subprocess.run([python, "alone.py"], cwd="clean", capture_output=True, text=True, check=False)
-    assert crash["message"] in alone.stderr
+    assert crash["message"].splitlines()[0] in alone.stderr

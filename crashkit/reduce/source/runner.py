@@ -19,7 +19,6 @@ from crashkit.abilities.source import NOTES, Project
 from crashkit.analysis import user_data
 from crashkit.analysis.oracle import Judgement, Oracle
 from crashkit.analysis.rerun import plan_rerun, rerunnable
-from crashkit.analysis.workbench import told_by
 from crashkit.bundle import Bundle
 from crashkit.crash import Failure, Kind, Phase, Verdict
 from crashkit.evidence.diagnosis import diagnose
@@ -29,17 +28,13 @@ from crashkit.evidence.session import STARTUP, ProbeSession
 from crashkit.reduce.source.forks import Changes, Stations, Warmth
 from crashkit.reduce.source.hints import Hints
 from crashkit.reduce.source.reports import Event, Run, records_in, text_in
+from crashkit.reduce.source.watching import CancelledError, LastWords, Watcher
 from crashkit.run import confinement
 from crashkit.run.plan import Confinement, Outcome, RunPlan
 from crashkit.run.supervisor import DETACHED_LOG, effective_limits, environment_of, run_detached
 
 _REPORT, _NOTES, _JOB = "report", "notes", "job.json"
-_MAX_LOG_READ = 1 << 16
 _MAX_MODULE = 32 << 20
-
-
-class CancelledError(Exception):
-    """The search is over, and nobody waits for this run."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -138,12 +133,16 @@ class Runner:
         variables = {**self.oracle.variables_for(plan, scratch), **self._for_notes(manner, scratch)}
         plan = session.instrument(dataclasses.replace(plan, variables=variables))
         return self._judged(
-            run_detached(plan, scratch, _Watcher(self, session)), plan, manner, scratch, session
+            run_detached(plan, scratch, Watcher(self.cancelled, self.oracle.bundle.crash.kind, session)),
+            plan,
+            manner,
+            scratch,
+            session,
         )
 
     def _forked(self, plan: RunPlan, manner: Manner, scratch: Path, warmth: Warmth, changes: Changes) -> Run:
         log = scratch / DETACHED_LOG
-        words = _LastWords(
+        words = LastWords(
             log, None if manner.takes_notes else self.hints.own.last_words, self.oracle.bundle.crash
         )
         with self._stations.taken(plan, warmth, changes) as station:
@@ -159,7 +158,7 @@ class Runner:
                 variables={"PYTHONPATH": search_path, **self._for_notes(manner, scratch)},
                 confinement=Confinement(scratch, self._caches, (station.folder,)),
             )
-            watcher = _Watcher(self, station.session)
+            watcher = Watcher(self.cancelled, self.oracle.bundle.crash.kind, station.session)
             outcome = station.worker.run(
                 plan, log, watcher, lambda: self.cancelled.is_set() or bool(words.look())
             )
@@ -254,40 +253,3 @@ def python_options(arguments: tuple[str, ...]) -> tuple[tuple[str, ...], tuple[s
     ):
         index += 2 if arguments[index] in ("-W", "-X") else 1
     return arguments[:index], arguments[index:]
-
-
-@dataclass(frozen=True)
-class _Watcher:
-    runner: Runner
-    session: ProbeSession
-
-    def tick(self) -> None:
-        if self.runner.cancelled.is_set():
-            raise CancelledError
-        self.session.tick()
-
-    def before_kill(self) -> None:
-        """Where a candidate was at a limit matters only if the original reached one."""
-        if self.runner.oracle.bundle.crash.kind in (Kind.TIMEOUT, Kind.OUT_OF_MEMORY):
-            self.session.before_kill()
-
-
-class _LastWords:
-    def __init__(self, log: Path, pattern: str | None, original: Failure) -> None:
-        self._log, self._pattern, self._original = log, pattern, original
-        self._size = 0
-        self._found: Failure | None = None
-
-    def look(self) -> Failure | None:
-        if (
-            self._pattern
-            and self._found is None
-            and self._log.is_file()
-            and self._log.stat().st_size != self._size
-        ):
-            with self._log.open("rb") as file:
-                self._size = file.seek(0, os.SEEK_END)
-                file.seek(max(0, self._size - _MAX_LOG_READ))
-                output = file.read().decode(errors="replace").rpartition("\n")[0]
-            self._found = told_by(self._pattern, output, self._original)
-        return self._found

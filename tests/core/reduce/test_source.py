@@ -173,6 +173,19 @@ def test_variables_that_a_library_reads_at_import_are_respected(tmp_path):
     assert code_of(text) == ["import os", 'os.environ["LIB_MODE"] = "on"', "import lib", 'lib.run("key")']
 
 
+def test_a_variable_of_the_shell_moves_into_the_program_if_it_matters():
+    program = write(
+        "p.py", "import os\nos.environ.get('OMP_NUM_THREADS') and int(os.environ['OMP_NUM_THREADS'])\n"
+    )
+    capture(program, env={"OMP_NUM_THREADS": "many", "OMP_PLACES": "cores"})
+
+    result, text = reduced()
+
+    assert result["variables"] == {}
+    assert "OMP_PLACES" not in text
+    assert "'many'" in run_alone(sys.executable, text).stderr
+
+
 def test_a_failed_check_keeps_the_computation_that_it_checks():
     program = """
         def mean(values):

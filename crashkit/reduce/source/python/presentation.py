@@ -43,8 +43,9 @@ def _imports_first(tree: ast.Module) -> ast.Module:
     start = 0
     for statement in tree.body:
         if isinstance(statement, ast.Import | ast.ImportFrom):
-            body.insert(start, statement)
-            start += 1
+            if ast.dump(statement) not in map(ast.dump, body):
+                body.insert(start, statement)
+                start += 1
             continue
         body.append(statement)
         names = {getattr(each, "attr", None) or getattr(each, "id", None) for each in walk(statement)}

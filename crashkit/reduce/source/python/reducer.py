@@ -24,6 +24,7 @@ from crashkit.reduce.source.python.passes import (
     expressions,
     functions,
     inlining,
+    literals,
     statements,
 )
 from crashkit.reduce.source.python.script import Script
@@ -73,7 +74,7 @@ class _Reducer:
         problem.is_allowed, problem.on_test = self._is_allowed, on_test
         self._localise()
         if not search.is_careful:
-            expressions.shrink_sizes(problem)
+            literals.shrink_sizes(problem)
         rounds = self._rounds()
         while True:
             run_passes(problem, rounds)
@@ -117,7 +118,7 @@ class _Reducer:
             inlining.inline_functions,
         ]
         small: list[Pass] = [
-            expressions.shrink_literals,
+            literals.shrink_literals,
             self._observing(simplify),
             functions.drop_parameters,
             functions.drop_bases,
