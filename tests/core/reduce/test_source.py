@@ -174,15 +174,13 @@ def test_variables_that_a_library_reads_at_import_are_respected(tmp_path):
 
 
 def test_a_variable_of_the_shell_moves_into_the_program_if_it_matters():
-    program = write(
-        "p.py", "import os\nos.environ.get('OMP_NUM_THREADS') and int(os.environ['OMP_NUM_THREADS'])\n"
-    )
-    capture(program, env={"OMP_NUM_THREADS": "many", "OMP_PLACES": "cores"})
+    program = write("p.py", "import os\nos.environ.get('JAX_DEVICES') and int(os.environ['JAX_DEVICES'])\n")
+    capture(program, env={"JAX_DEVICES": "many", "JAX_PLACES": "cores"})
 
     result, text = reduced()
 
     assert result["variables"] == {}
-    assert "OMP_PLACES" not in text
+    assert "JAX_PLACES" not in text
     assert "'many'" in run_alone(sys.executable, text).stderr
 
 
