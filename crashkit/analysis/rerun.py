@@ -13,6 +13,7 @@ from crashkit.analysis.targets import language_of
 from crashkit.bundle import SOURCES, Bundle
 from crashkit.crash import Program
 from crashkit.errors import CrashkitError
+from crashkit.evidence.session import PORTABLE_VARIABLES
 from crashkit.probe.privacy import recordable
 from crashkit.run.plan import RunPlan
 
@@ -86,7 +87,7 @@ def plan_rerun(
         return os.pathsep.join(moved(each) if os.path.exists(moved(each)) else each for each in entries)
 
     language = language_of(bundle, for_program=True)
-    allowed = (name for each in plugins.frontends() for name in each.variables)
+    allowed = (*PORTABLE_VARIABLES, *(name for each in plugins.frontends() for name in each.variables))
     kept = ((name, without_outputs(name, value)) for name, value in program.variables.items())
     variables = recordable({name: value for name, value in kept if value}, allowed)
     return RunPlan(

@@ -23,10 +23,21 @@ from crashkit.run.supervisor import environment_of
 
 STARTUP = Path(__file__).parent.parent / "probe" / "startup"
 
-VARIABLES = (
-    *("CUDA_VISIBLE_DEVICES", "CUDA_HOME", "CUDA_MODULE_LOADING", "LD_LIBRARY_PATH", "LD_PRELOAD"),
-    *("OMP_NUM_THREADS", "OMP_PROC_BIND", "OMP_PLACES", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"),
+PORTABLE_VARIABLES = (
+    *("OMP_NUM_THREADS", "OMP_PROC_BIND", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"),
     *("PYTHONHASHSEED", "PYTHONOPTIMIZE"),
+)
+"""They mean the same on any machine and load no code, so a rerun of the program gets them too."""
+VARIABLES = (
+    *(
+        "CUDA_VISIBLE_DEVICES",
+        "CUDA_HOME",
+        "CUDA_MODULE_LOADING",
+        "LD_LIBRARY_PATH",
+        "LD_PRELOAD",
+        "OMP_PLACES",
+    ),
+    *PORTABLE_VARIABLES,
 )
 """Recorded for every program, besides those that frontends name."""
 

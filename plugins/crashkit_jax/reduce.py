@@ -13,7 +13,7 @@ from crashkit_jax import accelerators, experiments, replay
 from crashkit_jax.target import GPU_DESCRIPTION
 
 _SCRIPT = "reproduce.py"
-_FAILED_CHECK = r"^(?:F\d{4} |[\d-]+ [\d:.]+: F )"
+FAILED_CHECK = r"^(?:F\d{4} |[\d-]+ [\d:.]+: F )"
 """XLA then takes longer to print its stack than it took to get there."""
 
 
@@ -29,7 +29,7 @@ class Reducing:
         if not trial.is_same or lab.bundle.crash.phase == Phase.RUN:
             return whole
         trace = experiments.Trace.of(trial.output())
-        return dataclasses.replace(whole, is_past=trace.is_left_behind, last_words=_FAILED_CHECK)
+        return dataclasses.replace(whole, is_past=trace.is_left_behind, last_words=FAILED_CHECK)
 
     def generic_form(self, lab: Lab, module: Path) -> str:
         trial = lab.run(experiments.converting("generic"), module)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from crashkit import Crash, Phase
 from crashkit.abilities.source import PythonHints
 from crashkit_jax.experiments import PROBE
-from crashkit_jax.reduce import _FAILED_CHECK
+from crashkit_jax.reduce import FAILED_CHECK
 
 _JAX = 'MODULE("jax")'
 
@@ -22,7 +22,7 @@ def python_hints(crash: Crash) -> PythonHints:
         probe=PROBE / "mocks.py",
         aliases={"jax.numpy": "jnp"},
         compiled_calls=calls,
-        last_words=_FAILED_CHECK,
+        last_words=FAILED_CHECK,
     )
 
 

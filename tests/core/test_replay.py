@@ -143,3 +143,9 @@ def test_candidates_go_through_any_executor(toy):
         """,
     )
     assert subprocess.run([toy, script], capture_output=True, text=True, check=True).stdout == "passes same\n"
+
+
+def test_a_rerun_gets_the_programs_thread_count():
+    write("p.py", "import os\nif os.environ.get('OMP_NUM_THREADS') == '37':\n    raise ValueError('a race')")
+    capture("p.py", env={"OMP_NUM_THREADS": "37"})
+    assert cli_json("replay", "b")["verdict"] == "same"
