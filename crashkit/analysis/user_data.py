@@ -28,6 +28,8 @@ MAX_COPIED_BESIDE_LINKS = 16 << 20
 
 _UNNAMED_SHARE = 8
 """Where links will do, what the program does not name gets one part in this many of the limits."""
+_KERNELS = ("/proc", "/sys")
+"""They hold no data, and reading some of their files blocks, or takes what is read from its owner."""
 _WORD = re.compile(r"[\w.-]+")
 _LOOKS_UP = re.compile(r"\.\.[/\"']|\.parents?\b|dirname\(")
 
@@ -100,7 +102,7 @@ class _Lender:
         names = set(listed)
         if len(listed) > MAX_ENTRIES:
             names |= {word for word in self._mentions.words if os.path.lexists(folder / word)} - {".", ".."}
-        only_named |= not self._may_link and folder in (Path.home(), Path(os.sep))
+        only_named |= folder == Path(os.sep) or (not self._may_link and folder == Path.home())
         for name in names:
             if (is_named := name in self._mentions) or not only_named:
                 heapq.heappush(self._pending, (not is_named, 0, folder / name, copy / name))
@@ -114,6 +116,8 @@ class _Lender:
                 self._entries //= _UNNAMED_SHARE
                 self._bytes //= _UNNAMED_SHARE
             if original in self._skipped or original.name == "__pycache__" or os.path.lexists(copy):
+                continue
+            if any(map(Path(os.path.realpath(original)).is_relative_to, _KERNELS)):
                 continue
             is_folder = os.path.isdir(original)
             if is_folder and self._opens(original, copy, is_unnamed, depth):

@@ -100,3 +100,10 @@ def test_a_replay_reads_data_that_is_too_large_to_copy_and_cannot_change_it():
     capture(write("p.py", program))
     assert cli_json("replay", "--program", "b")["verdict"] == "same"
     assert os.path.getsize("weights.bin") == (1 << 30) + len("more")
+
+
+def test_the_kernels_own_files_are_not_read():
+    """A program near the root that has the word `proc` in it would otherwise wait on /proc/kmsg."""
+    Path("home/project").mkdir(parents=True)
+    Path("home/project/proc").symlink_to("/proc/sys/kernel/random")
+    assert not (lent("open('proc')", may_link=True) / "proc").exists()
