@@ -9,9 +9,13 @@ from typing import Any
 
 import nox
 
+nox.needs_version = ">=2026.10.20"
 nox.options.default_venv_backend = "uv|virtualenv"
 nox.options.reuse_venv = "yes"
 nox.options.error_on_missing_interpreters = True
+# Many tests wait for a limit or a single process, so one session alone leaves cores idle.
+nox.options.allow_parallel = True
+nox.options.parallel = 2
 
 ENVIRONMENTS = tomllib.loads((Path(__file__).parent / "reproducers" / "environments.toml").read_text())
 FRONTENDS = list(dict.fromkeys(each["frontend"] for each in ENVIRONMENTS.values()))
@@ -23,9 +27,9 @@ PLUGIN = "plugin"
 
 
 def _install(session: nox.Session, extras: str = "[dev]") -> None:
-    """With bytecode, since the tests start crashkit hundreds of times."""
+    """Bytecode is kept, since the tests start crashkit hundreds of times."""
     session.env["PYTHONDONTWRITEBYTECODE"] = None
-    session.install("-q", "-e", f".{extras}", env={"UV_COMPILE_BYTECODE": "1"})
+    session.install("-q", "-e", f".{extras}")
 
 
 def _pytest(session: nox.Session, folder: str) -> None:
@@ -153,7 +157,7 @@ def newest(session: nox.Session, frontend: str) -> None:
     _matrix(session, frontend, "newest")
 
 
-@nox.session(default=False)
+@nox.session(default=False, allow_parallel=False)
 def benchmarks(session: nox.Session) -> None:
     """Speed and memory, against their targets. Name some after `--` to run only those."""
     _install(session)
