@@ -159,7 +159,8 @@ def test_every_process_of_crashkits_own_is_told_not_to_ask_a_metadata_server():
     assert not accelerators.is_present("tpu"), "this test is for a machine without a TPU"
     spy = write("spy", f'#!/bin/sh\nenv > {Path.cwd()}/seen\nexec {python_of("jax-0.6.2")} "$@"').absolute()
     spy.chmod(0o755)
-    capture("--no-check", REPRODUCERS / "jax" / "dot-transpose" / "program.py")
+    # Alone in its folder, the program is not confined, and so the spy can write.
+    capture("--no-check", shutil.copy(REPRODUCERS / "jax" / "dot-transpose" / "program.py", "."))
     for how in ([], ["--program"]):
         assert cli_json("replay", *how, "--python", spy, "b", env={"JAX_PLATFORMS": ""})["verdict"] == "same"
         seen = Path("seen").read_text().splitlines()
