@@ -60,6 +60,7 @@ def capture(program, environment, output="b"):
         patch.setenv("TPU_LOG_DIR", os.path.abspath(f"{output}-logs"))
         os.mkdir(f"{output}-logs")
         settings = [f"{name}={value}" for name, value in NO_METADATA_QUERY.items()]
+        settings.append("ALLOW_MULTIPLE_LIBTPU_LOAD=1")  # Another test may hold libtpu's lock file.
         command = ["env", *settings, python_of(environment), program]
         return crashkit.capture(command=command, output=output, attached=False, timeout=300)
 

@@ -77,7 +77,7 @@ def test_an_overflow_lists_the_largest_buffers_and_replays():
 @pytest.mark.parametrize("target", ["cpu", "tpu:v5p"])
 def test_the_overflow_is_not_on_every_back_end(target):
     result = crashkit.replay(bundle_of(OVERFLOW, TPU), target=target)
-    assert (result.verdict, result.target) == ("passes", target)
+    assert (result.verdict, result.target) == ("passes", target), result.reason
     assert "not run" in result.caveat
 
 

@@ -21,6 +21,7 @@ _WORDING = [
             r"|CUDA_ERROR_(\w*DRIVER\w*|NO_DEVICE|NO_BINARY_FOR_GPU|UNSUPPORTED_PTX_VERSION|COMPAT_NOT_SUPPORTED)"
             r"|(libdevice|ptxas|nvlink)\S* (was )?not found|(n't|not) find (a suitable version of )?(ptxas|libdevice)"
             r"|compiled with an unsupported toolchain|PJRT (plugin )?(C )?API version|hipErrorNoBinaryForGpu"
+            r"|libtpu multi-process lockfile"
             r"|TPU is already in use|requires a newer (version of )?libtpu|Unsupported \.version|ptxas too old"
             r"|Failed to deserialize the Mosaic module|cannot open shared object file|Unable to load cu[A-Z]",
         ),

@@ -72,3 +72,10 @@ def test_escapes_and_markup_are_shown_as_text(command):
     shown = cli(*command, "a.log").stdout
     assert "[bold red]no[/bold red] :smile:" in shown
     assert not {"\x1b", "\x07"} & set(shown)
+
+
+def test_a_tpu_library_that_another_process_holds_is_no_compiler_bug():
+    error = (
+        "jax.errors.JaxRuntimeError: ABORTED: Internal error when accessing libtpu multi-process lockfile."
+    )
+    assert capture("--log", write("run.log", error))[1]["kind"] == "environment"
