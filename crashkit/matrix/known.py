@@ -58,7 +58,7 @@ def look_up(failure: Failure) -> Known | None:
         workaround=next(filter(None, (case.description.workaround for case in cases)), None),
         affected=tuple(dict.fromkeys(affected)),
         fixed_in=_fixed_in(cases[0]),
-        trades=tuple(trade for case in cases for trade in _trades(case)),
+        trades=tuple(dict.fromkeys(trade for case in cases for trade in _trades(case))),
     )
 
 
