@@ -1,4 +1,4 @@
-"""Every check of the project. `nox` runs them all; `nox -l` lists them."""
+"""Every check of the project. `nox` runs all but the whole grid of the matrix; `nox -l` lists them."""
 
 import os
 import shutil
@@ -16,6 +16,11 @@ nox.options.error_on_missing_interpreters = True
 # Many tests wait for a limit or a single process, so one session alone leaves cores idle.
 nox.options.allow_parallel = True
 nox.options.parallel = 2
+# With every environment's own session too, `nox` would take too long on two cores. The longest come first.
+nox.options.sessions = [
+    *("lint", "types", "catalyst(plugin)", "jax(plugin)", "tests", "julia(plugin)", "matrix"),
+    *("jax-tpu", "jax-cuda", "juliacall", "packaging", "browser"),
+]
 
 ENVIRONMENTS = tomllib.loads((Path(__file__).parent / "reproducers" / "environments.toml").read_text())
 FRONTENDS = list(dict.fromkeys(each["frontend"] for each in ENVIRONMENTS.values()))
@@ -37,14 +42,15 @@ def _pytest(session: nox.Session, folder: str) -> None:
     session.run("pytest", "-q", "-n", "auto", "--dist", "worksteal", folder, *session.posargs)
 
 
+def _reports(name: str) -> list[str]:
+    formats = {"--junit": "xml", "--markdown": "md", "--html": "html"}
+    return [f"{option}=results/{name}.{end}" for option, end in formats.items()]
+
+
 def _matrix(session: nox.Session, frontend: str, environment: str) -> None:
     _install(session, "")
-    formats = {"--junit": "xml", "--markdown": "md", "--html": "html"}
-    results = [
-        f"{option}=results/{frontend}-{environment.removeprefix(f'{frontend}-')}.{end}"
-        for option, end in formats.items()
-    ]
-    session.run("crashkit", "matrix", "--frontend", frontend, "-e", environment, *results, *session.posargs)
+    reports = _reports(f"{frontend}-{environment.removeprefix(f'{frontend}-')}")
+    session.run("crashkit", "matrix", "--frontend", frontend, "-e", environment, *reports, *session.posargs)
 
 
 def _frontend(session: nox.Session, frontend: str, environment: str) -> None:
@@ -129,6 +135,13 @@ def catalyst(session: nox.Session, environment: str) -> None:
 def julia(session: nox.Session, environment: str) -> None:
     """The Julia plugin's tests, or the Julia cases in one environment. Needs micromamba, mamba or conda."""
     _frontend(session, "julia", environment)
+
+
+@nox.session
+def matrix(session: nox.Session) -> None:
+    """Each case in one environment where it fails, and in one where it does not."""
+    _install(session, "")
+    session.run("crashkit", "matrix", "--quick", *_reports("quick"), *session.posargs)
 
 
 @nox.session

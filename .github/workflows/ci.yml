@@ -25,10 +25,9 @@ jobs:
       - run: pip install nox uv
       - id: list
         env:
-          SELECTION: ${{ (github.event_name == 'schedule' || github.event_name == 'workflow_dispatch') && '--session newest' || '' }}
+          SELECTION: ${{ (github.event_name == 'schedule' || github.event_name == 'workflow_dispatch') && 'newest' || 'not (newest or benchmarks or matrix)' }}
         run: |
-          # shellcheck disable=SC2086
-          echo "sessions=$(nox --list --json $SELECTION | jq -c '[.[].session]')" >> "$GITHUB_OUTPUT"
+          echo "sessions=$(nox --list --json -k "$SELECTION" | jq -c '[.[].session]')" >> "$GITHUB_OUTPUT"
 
   check:
     needs: plan

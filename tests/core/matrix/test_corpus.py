@@ -2,11 +2,13 @@
 
 import json
 import re
+import shutil
 import subprocess
 import sys
 
 import pytest
 
+import crashkit
 from crashkit import Failure, Kind, Phase
 from crashkit.matrix.case import load_corpus
 from crashkit.matrix.cells import select
@@ -42,10 +44,10 @@ def test_environments_are_pinned_exactly_and_named_for_their_release():
         assert len(definition.versions) == len(definition.requirements)
 
 
-def test_nox_has_a_session_for_each_environment():
-    listed = subprocess.run(
-        [sys.executable, "-m", "nox", "--list", "--json"], cwd=ROOT, capture_output=True, check=True
-    )
+def test_the_workflow_has_a_session_for_each_environment():
+    (selection,) = re.findall(r"\|\| '(not .*)' }}", (ROOT / ".github/workflows/ci.yml").read_text())
+    command = [sys.executable, "-m", "nox", "--list", "--json", "-k", selection]
+    listed = subprocess.run(command, cwd=ROOT, capture_output=True, check=True)
     sessions = {each["session"] for each in json.loads(listed.stdout)}
     own = {"jax-0.10.2-tpu": "jax-tpu", "jax-0.10.2-cuda": "jax-cuda"}
     assert {own.get(name, f"{each.frontend}({name})") for name, each in ENVIRONMENTS.items()} <= sessions
@@ -74,3 +76,10 @@ def test_a_bare_hang_kill_or_signal_is_not_taken_for_a_known_bug(kind):
         frontend="jax", kind=kind, phase=Phase.COMPILE, message="Killed", unit="jit_f", signal="SIGSEGV"
     )
     assert look_up(failure) is None
+
+
+def test_a_clone_with_its_own_copy_of_the_corpus_is_told_of_a_catch_once():
+    shutil.copytree(ROOT / "reproducers" / "catalyst", "reproducers/catalyst")
+    shutil.copy(ROOT / "reproducers" / "environments.toml", "reproducers")
+    log = ROOT / "tests/core/logs/samples/cases/catalyst-adjoint-two-expvals.log"
+    assert len(crashkit.known(crashkit.capture_log(log).bundle).trades) == 1
