@@ -17,7 +17,7 @@ def known_rows(known: Known) -> Iterator[tuple[str, str]]:
             "seen in",
             ", ".join(known.affected) + (f"; fixed in {known.fixed_in}" if known.fixed_in else ""),
         )
-    for trade in known.trades:
+    for trade in known.trades if known.fixed_in else ():  # They are the catch in an upgrade.
         yield "but", f"on {trade.version}, {trade.case} meets another failure: {shorten(trade.message, 80)}"
     if known.workaround:
         yield "workaround", known.workaround

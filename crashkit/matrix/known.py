@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import os
+import re
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
@@ -56,7 +57,7 @@ def look_up(failure: Failure) -> Known | None:
         upstream=next(filter(None, (case.description.upstream for case in cases)), None),
         cause=next(filter(None, (case.description.cause for case in cases)), None),
         workaround=next(filter(None, (case.description.workaround for case in cases)), None),
-        affected=tuple(dict.fromkeys(affected)),
+        affected=tuple(sorted(set(affected), key=lambda each: ([*map(int, re.findall(r"\d+", each))], each))),
         fixed_in=_fixed_in(cases[0]),
         trades=tuple(dict.fromkeys(trade for case in cases for trade in _trades(case))),
     )

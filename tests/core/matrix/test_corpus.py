@@ -83,3 +83,8 @@ def test_a_clone_with_its_own_copy_of_the_corpus_is_told_of_a_catch_once():
     shutil.copy(ROOT / "reproducers" / "environments.toml", "reproducers")
     log = ROOT / "tests/core/logs/samples/cases/catalyst-adjoint-two-expvals.log"
     assert len(crashkit.known(crashkit.capture_log(log).bundle).trades) == 1
+
+
+def test_the_releases_of_several_cases_with_one_bug_are_in_order():
+    log = ROOT / "tests/core/logs/samples/cases/julia-illegal-inttoptr-boxed-argument.log"
+    assert crashkit.known(crashkit.capture_log(log).bundle).affected == ("1.0.3", "1.10.4", "1.12.5")
