@@ -1,4 +1,4 @@
-"""Every check of the project. `nox` runs all but the whole grid of the matrix; `nox -l` lists them."""
+"""Every check of the project. `nox` runs those that fit its time; `nox -l` lists them."""
 
 import os
 import shutil
@@ -16,7 +16,7 @@ nox.options.error_on_missing_interpreters = True
 # Many tests wait for a limit or a single process, so one session alone leaves cores idle.
 nox.options.allow_parallel = True
 nox.options.parallel = 2
-# With every environment's own session too, `nox` would take too long on two cores. The longest come first.
+# With `slow` and every environment's own session too, `nox` would take too long on two cores. The longest come first.
 nox.options.sessions = [
     *("lint", "types", "catalyst(plugin)", "jax(plugin)", "tests", "julia(plugin)", "matrix"),
     *("jax-tpu", "jax-cuda", "juliacall", "packaging", "browser"),
@@ -37,9 +37,9 @@ def _install(session: nox.Session, extras: str = "[dev]") -> None:
     session.install("-q", "-e", f".{extras}")
 
 
-def _pytest(session: nox.Session, folder: str) -> None:
+def _pytest(session: nox.Session, folder: str, marks: str = "not slow") -> None:
     _install(session)
-    session.run("pytest", "-q", "-n", "auto", "--dist", "worksteal", folder, *session.posargs)
+    session.run("pytest", "-q", "-n", "auto", "--dist", "worksteal", "-m", marks, folder, *session.posargs)
 
 
 def _reports(name: str) -> list[str]:
@@ -142,6 +142,12 @@ def matrix(session: nox.Session) -> None:
     """Each case in one environment where it fails, and in one where it does not."""
     _install(session, "")
     session.run("crashkit", "matrix", "--quick", *_reports("quick"), *session.posargs)
+
+
+@nox.session
+def slow(session: nox.Session) -> None:
+    """The plugins' tests that tests/slow.txt lists."""
+    _pytest(session, "tests", "slow")
 
 
 @nox.session

@@ -20,7 +20,10 @@ settings.load_profile("seeded")
 
 def pytest_collection_modifyitems(items):
     """A test's folder is its marker, so that `-m jax` selects `tests/jax/`."""
+    slow = tuple(line for line in (ROOT / "tests" / "slow.txt").read_text().splitlines() if line)
     for item in items:
+        if item.nodeid.startswith(slow):
+            item.add_marker("slow")
         folder = item.path.relative_to(ROOT / "tests").parts[0]
         if folder != "core":
             item.add_marker(folder)

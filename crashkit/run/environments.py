@@ -180,7 +180,10 @@ def _build(folder: Path, pins: Pins, progress: Progress, wheels_only: bool) -> N
     _uv(["venv", "--no-project", "--python", _base_interpreter(pins.python), str(folder)], folder, silent)
     if pins.requirements:
         # uv writes no bytecode unless asked, and importing a framework takes thrice as long without it.
-        install = ["pip", "install", "--python", str(folder / "bin" / "python"), "--compile-bytecode"]
+        # An environment of a past date serves about one run, which does better to compile only what it imports.
+        compiles = not pins.as_of or os.environ.get("PYTHONDONTWRITEBYTECODE")
+        install = ["pip", "install", "--python", str(folder / "bin" / "python")]
+        install += ["--compile-bytecode"] if compiles else []
         install += ["--only-binary", ":all:"] if wheels_only else []
         install += [f"--exclude-newer={pins.as_of}"] if pins.as_of else []
         _uv([*install, "--", *pins.requirements], folder, progress)
