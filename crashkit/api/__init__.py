@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from crashkit.api.arguments import PathLike, choice, opened, settings
+from crashkit.api.arguments import PathLike, check_limits, check_search, choice, opened, settings
 from crashkit.bundle import DEFAULT_FOLDER, Bundle
 from crashkit.capturing import capture as capturing
 from crashkit.capturing import store
@@ -55,8 +55,7 @@ def capture(
     words = [given] if isinstance(given, str | os.PathLike) else list(given or ())
     if not words or (program is not None and command is not None):
         raise CrashkitError("give either a program or a command to capture.")
-    if any(limit is not None and not limit > 0 for limit in (timeout, memory)):
-        raise CrashkitError("a limit on time or memory must be above zero.")
+    check_limits(timeout, memory)
     if output is not None and into is not None:
         raise CrashkitError("give either -o, for one bundle, or --into, for a folder of bundles.")
     request = Request(
@@ -169,8 +168,7 @@ def reduce_ir(
     """
     from crashkit.reduce import ir
 
-    if any(each is not None and not each > 0 for each in (jobs, time_limit)):
-        raise CrashkitError("the number of jobs and the time limit must be above zero.")
+    check_search(jobs, time_limit)
     return ir.reduce_ir(
         opened(bundle),
         settings(python, julia, timeout, memory, trust),

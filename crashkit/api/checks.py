@@ -6,7 +6,7 @@ import os
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from crashkit.api.arguments import PathLike, choice
+from crashkit.api.arguments import PathLike, check_limits, choice
 from crashkit.crash import Limits
 from crashkit.errors import CrashkitError
 from crashkit.run import interpreters
@@ -32,8 +32,7 @@ def doctor(
     """
     from crashkit.diagnostics.doctor.checkup import check
 
-    if any(limit is not None and not limit > 0 for limit in (timeout, memory)):
-        raise CrashkitError("a limit on time or memory must be above zero.")
+    check_limits(timeout, memory)
     given = None if python is None else interpreters.resolve(python)
     return check(given, choice(julia), Limits(seconds=timeout, memory=memory), progress)
 

@@ -7,9 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from crashkit.api.arguments import PathLike, opened, settings
+from crashkit.api.arguments import PathLike, check_search, opened, settings
 from crashkit.bundle import Bundle
-from crashkit.errors import CrashkitError
 from crashkit.run.environments import Progress, silent
 
 if TYPE_CHECKING:
@@ -37,8 +36,7 @@ def reduce_source(
     """
     from crashkit.reduce.source import reduction
 
-    if any(each is not None and not each > 0 for each in (jobs, time_limit)):
-        raise CrashkitError("the number of jobs and the time limit must be above zero.")
+    check_search(jobs, time_limit)
     return reduction.reduce_source(
         opened(bundle),
         settings(python, julia, timeout, memory, trust),

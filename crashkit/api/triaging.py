@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from crashkit.abilities.triage import Climb, Compiles, Ladder, Triage
-from crashkit.api.arguments import PathLike, opened
+from crashkit.api.arguments import PathLike, check_limits, opened
 from crashkit.bundle import Bundle
 from crashkit.capturing.store import names_bundle
 from crashkit.crash import Limits
@@ -137,8 +137,7 @@ def _subject(program: Subject) -> Bundle | list[str]:
 def _settings(
     python: PathLike | None, timeout: float | None, memory: int | None, trust: bool, in_place: bool
 ) -> bench.Settings:
-    if any(limit is not None and not limit > 0 for limit in (timeout, memory)):
-        raise CrashkitError("a limit on time or memory must be above zero.")
+    check_limits(timeout, memory)
     given = None if python is None else os.fspath(python)
     return bench.Settings(
         python=given, limits=Limits(seconds=timeout, memory=memory), trusted=trust, in_place=in_place

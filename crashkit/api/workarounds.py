@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from crashkit.api.arguments import PathLike, opened, settings
+from crashkit.api.arguments import PathLike, check_search, opened, settings
 from crashkit.bundle import REDUCED, Bundle
 from crashkit.errors import CrashkitError
 from crashkit.run.environments import Progress, silent
@@ -42,8 +42,7 @@ def workaround(
     from crashkit.analysis.workarounds.other_releases import Hints
     from crashkit.matrix.known import look_up
 
-    if any(each is not None and not each > 0 for each in (jobs, time_limit)):
-        raise CrashkitError("the number of jobs and the time limit must be above zero.")
+    check_search(jobs, time_limit)
     found, chosen = opened(bundle), settings(python, julia, timeout, memory, trust)
     elsewhere = None if output is None else Path(output)
     known = look_up(found.crash)
